@@ -1,0 +1,1 @@
+"""The toolnexus conformance suite: cases are data, drivers report, the runner judges."""

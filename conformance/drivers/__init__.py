@@ -1,0 +1,1 @@
+"""One driver for each port. Only a driver may import a port."""

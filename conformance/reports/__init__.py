@@ -1,0 +1,1 @@
+"""Views of a finished report. Nothing here runs or judges a case."""

@@ -1,0 +1,59 @@
+//! The Rust port's driver (spec/driver.md): the greeting, and the loop over standard input.
+
+mod script;
+mod setup;
+mod steps;
+mod wire;
+
+use serde_json::{Value, json};
+
+/// The crate has no version constant, so ask the lock file that this binary was built from.
+fn version() -> &'static str {
+    let (_, rest) = include_str!("../Cargo.lock")
+        .split_once("name = \"toolnexus\"")
+        .expect("toolnexus is a dependency");
+    rest.split('"').nth(1).expect("a package has a version")
+}
+
+fn features() -> Value {
+    let words = |list: &'static str| list.split_whitespace().collect::<Vec<_>>();
+    json!({
+        "steps": words("run stream ask send reset stored metrics runWithAnswer askWithAnswer
+            translate together execute toOpenAI toAnthropic toGemini skillsPrompt pending
+            authRequired pendingOf answerOutput answerDeclined relayAnswer decodeRequest
+            decodeAnswer sanitize"),
+        "arguments": words("history id onText cancel stopAfter parts"),
+        "styles": words("openai anthropic"),
+        "client": words("apiKeyEnv headers systemPrompt maxTurns retries retryBaseMs
+            retryableStatuses timeoutMs requestParams maxPartBytes onUnsupportedPart storeDir"),
+        "callbacks": words("beforeLLM afterLLM beforeTool afterTool waitFor onError onMetric
+            bodyTransform generate generateStream"),
+        "tool": words("raw readOnly relay http"),
+        "toolkit": words("builtins mcpConfig skillsDir skillsFilter skillSampleLimit
+            disableTools disableSkills"),
+        "actions": words("sleepMs cancel throw return result pending authRequired answer merge"),
+        "extras": words("skills"),
+    })
+}
+
+// One thread, so that overlapped calls reach the trace in the same order on every run.
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let greeting =
+        json!({"protocol": 1, "port": "rust", "version": version(), "features": features()});
+    println!("{greeting}");
+    let mut world = setup::World::default();
+    for line in std::io::stdin().lines() {
+        let step: Value = serde_json::from_str(&line.expect("UTF-8")).expect("a line of JSON");
+        let outcome = if step["do"] == "setup" {
+            world.rebuild(&step).await.map(|()| json!({}))
+        } else {
+            steps::perform(&world, &step).await
+        };
+        let mut reply = wire::reply(outcome);
+        world.stage.finish(&mut reply);
+        reply["seq"] = step["seq"].clone();
+        println!("{reply}");
+    }
+    world.close().await;
+}

@@ -1,0 +1,294 @@
+//! Builds the toolkit and the client that a `setup` message describes.
+
+// Later versions of the port add fields to the structs that are spelled out in full here.
+#![allow(clippy::needless_update)]
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, MutexGuard};
+use toolnexus::client::*;
+use toolnexus::http::{HttpToolOptions, http_tool};
+use toolnexus::relay::relay_tool;
+use toolnexus::store::{ConversationStore, FileConversationStore};
+use toolnexus::*;
+
+use crate::script::{Script, Stage, returned, tool_result};
+use crate::wire::{self, Failure, Outcome, other, read};
+
+#[derive(Default)]
+pub struct World {
+    pub stage: Arc<Stage>,
+    pub toolkit: Option<Toolkit>,
+    pub client: Option<Client>,
+    conversation: Option<Mutex<Conversation>>,
+}
+
+impl World {
+    pub async fn conversation(&self) -> MutexGuard<'_, Conversation> {
+        let conversation = self.conversation.as_ref();
+        conversation.expect("setup made a client").lock().await
+    }
+
+    pub async fn close(&self) {
+        if let Some(toolkit) = &self.toolkit {
+            toolkit.close().await;
+        }
+    }
+
+    pub async fn rebuild(&mut self, setup: &Value) -> Outcome<()> {
+        self.close().await;
+        *self = World::default();
+        let tools: Vec<Value> = read(&setup["tools"])?;
+        let tools = tools.iter().map(|spec| tool(&self.stage, spec));
+        let options = toolkit_options(&setup["toolkit"], tools.collect::<Outcome<_>>()?)?;
+        let toolkit = create_toolkit(options).await.map_err(other)?;
+        let toolkit = self.toolkit.insert(toolkit);
+        if let Some(options) = setup.get("client") {
+            let client = client(&self.stage, options, &setup["callbacks"])?;
+            self.conversation = Some(Mutex::new(client.conversation(toolkit)));
+            self.client = Some(client);
+        }
+        Ok(())
+    }
+}
+
+fn toolkit_options(given: &Value, extra_tools: Vec<Tool>) -> Outcome<ToolkitOptions> {
+    Ok(ToolkitOptions {
+        extra_tools,
+        builtins: match given.get("builtins") {
+            None => Some(BuiltinsConfig::off()),
+            Some(config) if config == "default" => None,
+            Some(config) => Some(BuiltinsConfig::from_value(config)),
+        },
+        mcp_config: given.get("mcpConfig").map(|config| match config.as_str() {
+            Some(path) => McpConfigInput::Path(path.into()),
+            None => McpConfigInput::Json(config.clone()),
+        }),
+        skills_dir: match &given["skillsDir"] {
+            Value::String(path) => vec![path.into()],
+            paths => read(paths)?,
+        },
+        skills_filter: read(&given["skillsFilter"])?,
+        skill_sample_limit: read(&given["skillSampleLimit"])?,
+        disable_tools: read(&given["disableTools"])?,
+        disable_skills: read(&given["disableSkills"])?,
+        ..Default::default()
+    })
+}
+
+fn tool(stage: &Arc<Stage>, spec: &Value) -> Outcome<Tool> {
+    let (name, description) = (read(&spec["name"])?, read(&spec["description"])?);
+    let input_schema = spec.get("inputSchema").cloned();
+    let mut tool = if let Some(http) = spec.get("http") {
+        http_tool(HttpToolOptions {
+            name,
+            description,
+            input_schema,
+            method: read(&http["method"])?,
+            url: read(&http["url"])?,
+            headers: read(&http["headers"])?,
+            query: read(&http["query"])?,
+            body: read(&http["body"])?,
+            timeout_ms: read(&http["timeout"])?,
+            result_mode: read(&http["resultMode"])?,
+            ..Default::default()
+        })
+    } else if spec["relay"] == true {
+        relay_tool(name, description, input_schema)
+    } else {
+        let script = Script::new(stage, "tool", &spec["script"]);
+        scripted_tool(name, description, input_schema, script, spec["raw"] == true)
+    };
+    if spec["readOnly"] == true {
+        tool.hints.get_or_insert_default().read_only = true;
+    }
+    Ok(tool)
+}
+
+/// A `define_tool` closure returns only text, so a tool that may suspend sets `execute` itself.
+fn scripted_tool(
+    name: String,
+    description: String,
+    schema: Option<Value>,
+    script: Arc<Script>,
+    raw: bool,
+) -> Tool {
+    let unused = |_, _| async { Ok::<_, String>(String::new()) };
+    let mut tool = define_tool(&name, description, schema, unused);
+    if raw {
+        tool.source = ToolSource::Custom;
+    }
+    tool.execute = Arc::new(move |args, ctx| {
+        let context = wire::without_nulls(json!({"answer": ctx.answer, "callId": ctx.call_id}));
+        let input = wire::merged(json!({"name": name, "args": args}), &context);
+        let played = script.play(input, |action, input| {
+            match (tool_result(action)?, returned(action, input)) {
+                (Some(result), _) => Ok(result),
+                (None, Value::String(text)) => Ok(ToolResult::ok(text)),
+                _ => Err(Failure::Unsupported("must return text or a result".into())),
+            }
+        });
+        let script = script.clone();
+        Box::pin(async move {
+            match played.await {
+                Ok(result) => result,
+                Err(_) if raw => script.cannot_fail(),
+                // The port, not this driver, says what a failure turns into.
+                Err(message) => {
+                    let fail = move |_, _| std::future::ready(Err(message.clone()));
+                    define_tool("", "", None, fail).call(args, ctx).await
+                }
+            }
+        })
+    });
+    tool
+}
+
+fn tool_override(action: &Value, input: Value) -> Outcome<Option<ToolOverride>> {
+    let (result, args) = (tool_result(action)?, returned(action, input));
+    let args = args.get("args").cloned();
+    Ok((result.is_some() || args.is_some()).then_some(ToolOverride { args, result }))
+}
+
+fn llm_override(action: &Value, input: Value) -> Outcome<Option<LlmOverride>> {
+    let changes = returned(action, input);
+    Ok(changes.is_object().then_some(LlmOverride {
+        messages: read(&changes["messages"])?,
+        tools: read(&changes["tools"])?,
+        model: read(&changes["model"])?,
+    }))
+}
+
+fn answer(action: &Value, request: Value) -> Outcome<Answer> {
+    match action.get("answer") {
+        Some(fields) => wire::answer(&wire::merged(json!({"id": request["id"]}), fields)),
+        None => Err(Failure::Unsupported("must return an Answer".into())),
+    }
+}
+
+fn error_tier(action: &Value, _: Value) -> Outcome<Option<ErrorTier>> {
+    match action["return"].as_str() {
+        Some("retry") => Ok(Some(ErrorTier::Retry)),
+        Some("fail") => Ok(Some(ErrorTier::Fail)),
+        _ => Err(Failure::Unsupported("must return an ErrorTier".into())),
+    }
+}
+
+fn hooks(script: impl Fn(&'static str) -> Option<Arc<Script>>) -> Hooks {
+    Hooks {
+        before_llm: script("beforeLLM").map(|s| -> BeforeLlmHook {
+            Arc::new(move |e| {
+                let input = json!({
+                    "messages": e.messages, "tools": e.tools, "model": e.model, "turn": e.turn,
+                });
+                s.play(input, llm_override)
+            })
+        }),
+        after_llm: script("afterLLM").map(|s| -> AfterLlmHook {
+            Arc::new(move |e| {
+                let input = json!({"response": e.response, "model": e.model, "turn": e.turn});
+                s.play(input, |_, _| Ok(()))
+            })
+        }),
+        before_tool: script("beforeTool").map(|s| -> BeforeToolHook {
+            Arc::new(move |e| {
+                let input = json!({"name": e.name, "args": e.args, "id": e.id, "turn": e.turn});
+                s.play(input, tool_override)
+            })
+        }),
+        after_tool: script("afterTool").map(|s| -> AfterToolHook {
+            Arc::new(move |e| {
+                let input = json!({
+                    "name": e.name, "args": e.args, "result": e.result, "id": e.id, "turn": e.turn,
+                });
+                s.play(input, tool_override)
+            })
+        }),
+        ..Default::default()
+    }
+}
+
+fn client(stage: &Arc<Stage>, given: &Value, callbacks: &Value) -> Outcome<Client> {
+    let script = |call| Some(Script::new(stage, call, callbacks.get(call)?));
+    let store = given["storeDir"].as_str().map(FileConversationStore::new);
+    let store = store.transpose().map_err(other)?;
+    let options = ClientOptions {
+        base_url: read(&given["baseUrl"])?,
+        style: read(&given["style"])?,
+        model: read(&given["model"])?,
+        api_key: read(&given["apiKey"])?,
+        api_key_env: read(&given["apiKeyEnv"])?,
+        headers: read(&given["headers"])?,
+        system_prompt: read(&given["systemPrompt"])?,
+        max_turns: read(&given["maxTurns"])?,
+        retries: read(&given["retries"])?,
+        retry_base_ms: read(&given["retryBaseMs"])?,
+        retryable_statuses: read(&given["retryableStatuses"])?,
+        timeout_ms: read(&given["timeoutMs"])?,
+        request_params: read(&given["requestParams"])?,
+        max_part_bytes: read(&given["maxPartBytes"])?,
+        on_unsupported_part: read(&given["onUnsupportedPart"])?,
+        store: store.map(|store| Arc::new(store) as Arc<dyn ConversationStore>),
+        hooks: hooks(script),
+        wait_for: script("waitFor")
+            .map(|s| -> WaitForFn { Arc::new(move |request| s.play(json!(request), answer)) }),
+        on_error: script("onError").map(|s| -> OnErrorFn {
+            Arc::new(move |info| {
+                let tier = s.play_now(wire::error_info(info), error_tier);
+                tier.unwrap_or(ErrorTier::Fail)
+            })
+        }),
+        on_metric: script("onMetric").map(|s| -> OnMetricFn {
+            Arc::new(move |event| s.play_now(wire::metric(event), |_, _| Ok(())))
+        }),
+        body_transform: script("bodyTransform").map(|s| -> BodyTransformFn {
+            Arc::new(move |body| s.play_now(body, |action, body| read(&returned(action, body))))
+        }),
+        ..Default::default()
+    };
+    Ok(match script("generate") {
+        Some(generate) => in_process(options, generate, script("generateStream")),
+        None => create_client(options),
+    })
+}
+
+fn in_process(o: ClientOptions, whole: Arc<Script>, pieces: Option<Arc<Script>>) -> Client {
+    let input =
+        |r: InProcessRequest| json!({"messages": r.messages, "tools": r.tools, "model": r.model});
+    let generate: GenerateFn = Arc::new(move |request| {
+        whole.play(input(request), |action, _| {
+            wire::generated(&action["return"])
+        })
+    });
+    let generate_stream = pieces.map(|s| -> GenerateStreamFn {
+        Arc::new(move |_, request, emit| {
+            let played = s.play(input(request), |action, _| {
+                let deltas: Vec<String> = read(&action["return"]["deltas"])?;
+                Ok((deltas, wire::generated(&action["return"])?))
+            });
+            Box::pin(async move {
+                let (deltas, response) = played.await?;
+                deltas.into_iter().map(StreamEvent::text).for_each(&*emit);
+                Ok(response)
+            })
+        })
+    });
+    create_in_process_client(InProcessOptions {
+        generate: Some(generate),
+        generate_stream,
+        model: o.model,
+        headers: o.headers,
+        system_prompt: o.system_prompt,
+        max_turns: o.max_turns,
+        timeout_ms: o.timeout_ms,
+        request_params: o.request_params,
+        store: o.store,
+        hooks: o.hooks,
+        wait_for: o.wait_for,
+        on_error: o.on_error,
+        on_metric: o.on_metric,
+        body_transform: o.body_transform,
+        ..Default::default()
+    })
+}

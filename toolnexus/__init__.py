@@ -1,0 +1,46 @@
+"""A blocking LLM tool-calling loop in which a tool can pause for a login or an approval."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .version import VERSION as __version__
+
+# Each name loads on first use, so a program pays only for the parts that it touches,
+# and the core works with the optional folders deleted.
+_EXPORTS = {
+    "adapters": "to_anthropic to_gemini to_openai",
+    "client": "Client Conversation create_client create_in_process_client",
+    "clock": "Clock",
+    "content": "audio file image part text",
+    "errors": "AlreadyAnswered ContentPartError LimitExceeded MissingExtra NetworkError "
+    "ProviderError ResumeError RunBusy RunCancelled RunTimeout StoreError ToolnexusError "
+    "UnknownRequest UsageError",
+    "providers.translate": "TranslateResult TranslatedToolCall",
+    "relay": "RelayResult is_relay_request relay_answer relay_calls_of relay_tool",
+    "sources.builtins": "create_builtin_tools",
+    "sources.http": "http_tool",
+    "sources.mcp": "list_mcp_tools load_mcp parse_mcp_config",
+    "sources.native": "define_tool tool",
+    "sources.skills": "SkillDef list_skills load_skills",
+    "stores.conversations": "ConversationStore InMemoryConversationStore",
+    "stores.files": "FileConversationStore",
+    "stores.memory": "MemoryRunStore",
+    "stores.postgres": "PostgresRunStore",
+    "stores.runs": "RunStore",
+    "stores.sqlite": "SQLiteRunStore",
+    "suspension": "answer_declined answer_output auth_required pending pending_of",
+    "toolkit": "Toolkit create_toolkit sanitize",
+    "transport": "HttpTransport",
+    "transport.requests": "RequestsTransport",
+    "transport.stdlib": "StdlibTransport",
+    "types": "Answer ContentPart Request RunResult Tool ToolContext ToolResult",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module("." + _HOMES[name], __name__), name)
+    return value

@@ -1,0 +1,45 @@
+"""Checks on what callers pass, shared so that every entry point words them alike."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Collection, Iterable
+
+from .errors import UsageError
+
+
+def check_blocking(function: object, role: str) -> None:
+    """Refuse anything but a plain callable."""
+    if not callable(function):
+        raise UsageError(f"{role} must be a function, not {type(function).__name__}")
+    for body in (function, type(function).__call__):
+        if inspect.iscoroutinefunction(body) or inspect.isasyncgenfunction(body):
+            raise _not_blocking(role)
+
+
+def refuse_awaitable(returned: object, role: str) -> None:
+    """Catch an async function that a lambda or a decorator hid from `check_blocking`."""
+    if inspect.iscoroutine(returned):
+        returned.close()
+        raise _not_blocking(role)
+
+
+def _not_blocking(role: str) -> UsageError:
+    return UsageError(f"{role} is async, but this library blocks: write `def`, not `async def`")
+
+
+def check_names(given: Iterable[str], known: Collection[str], kind: str) -> None:
+    """Refuse a name that is not known, and suggest the nearest one."""
+    for name in given:
+        if name not in known:
+            from difflib import get_close_matches
+
+            near = get_close_matches(str(name), list(known), n=1)
+            fix = f"did you mean {near[0]!r}?" if near else f"use one of: {', '.join(known)}"
+            raise UsageError(f"unknown {kind} {name!r}; {fix}")
+
+
+def check_number(value: object, name: str, least: float = 0, *, whole: bool = True) -> None:
+    kind, wanted = (int, "a whole number") if whole else ((int, float), "a number")
+    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < float("inf"):  # type: ignore[operator]
+        raise UsageError(f"{name} must be {wanted}, {least} or more, not {value!r}")

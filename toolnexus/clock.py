@@ -1,0 +1,80 @@
+"""Time and chance, behind one object that a test can replace, and a run's deadline."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+
+from .errors import RunCancelled, RunTimeout
+
+
+def _base36(number: int) -> str:
+    digits = ""
+    while number:
+        number, digit = divmod(number, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return digits or "0"
+
+
+class Clock:
+    """The real clock. Override any method to make a test instant or repeatable."""
+
+    def now(self) -> float:
+        """Seconds since the epoch, for expiry and leases."""
+        return time.time()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float, cancel: threading.Event | None = None) -> None:
+        if cancel is None:
+            time.sleep(seconds)
+        else:
+            cancel.wait(seconds)
+
+    def jitter(self) -> float:
+        """A random number from 0 up to 1."""
+        return os.urandom(1)[0] / 256
+
+    def run_id(self) -> str:
+        return "run-" + os.urandom(16).hex()
+
+    def request_id(self) -> str:
+        """Holding the id is enough to answer the request, so it must not be guessable."""
+        secret = int.from_bytes(os.urandom(16), "big")
+        return f"pnd-{_base36(int(self.now() * 1000))}-{_base36(secret)}"
+
+
+REAL_CLOCK = Clock()
+
+
+class Deadline:
+    """The two things that end a run early: its time budget and its `cancel` event."""
+
+    def __init__(
+        self,
+        timeout_ms: float | None = None,
+        cancel: threading.Event | None = None,
+        clock: Clock = REAL_CLOCK,
+    ) -> None:
+        self.timeout_ms = timeout_ms
+        self.cancel = cancel
+        self.clock = clock
+        self._end = None if timeout_ms is None else clock.monotonic() + timeout_ms / 1000
+
+    def remaining(self) -> float | None:
+        """Seconds left, or None when there is no budget."""
+        return None if self._end is None else max(0.0, self._end - self.clock.monotonic())
+
+    def check(self) -> None:
+        if self.cancel is not None and self.cancel.is_set():
+            raise RunCancelled("run cancelled")
+        if self.remaining() == 0:
+            raise RunTimeout(f"run timeout after {self.timeout_ms}ms")
+
+    def sleep(self, seconds: float) -> None:
+        """Wait, but not past the deadline."""
+        remaining = self.remaining()
+        self.clock.sleep(seconds if remaining is None else min(seconds, remaining), self.cancel)
+        self.check()

@@ -1,0 +1,112 @@
+"""Every client option, listed once, and checked where it is passed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Callable, Literal
+
+from .checks import check_blocking, check_names, check_number
+from .clock import REAL_CLOCK, Clock
+from .errors import UsageError
+from .types import Event, JSONObject, WaitFor
+
+if TYPE_CHECKING:
+    from .stores.conversations import ConversationStore
+    from .stores.runs import RunStore
+    from .transport import HttpTransport
+
+
+@dataclass(eq=False, repr=False)  # no repr: it would show the key
+class Options:
+    """docs/client.md describes each one."""
+
+    model: str = ""
+
+    # Where the model is: behind an endpoint, or in this process.
+    base_url: str | None = None
+    style: Literal["openai", "anthropic", "responses"] = "openai"
+    api_key: str | None = None
+    api_key_env: str | None = None
+    headers: Mapping[str, str] | None = None
+    http_transport: HttpTransport | None = None
+    generate: Callable[[JSONObject], JSONObject] | None = None
+    generate_stream: Callable[[JSONObject, Callable[[Event], None]], JSONObject] | None = None
+
+    # What is sent.
+    system_prompt: str | None = None
+    request_params: JSONObject | None = None
+    body_transform: Callable[[JSONObject], JSONObject | None] | None = None
+    on_unsupported_part: Literal["error", "text"] | None = None
+
+    # The loop.
+    max_turns: int = 10
+    max_tool_concurrency: int = 10
+    stop_recovery: bool = False
+    timeout_ms: float | None = None
+    hooks: object = None  # a mapping or an object
+    wait_for: WaitFor | None = None
+    on_metric: Callable[[Event], object] | None = None
+    store: ConversationStore | None = None
+    runs: RunStore | None = None
+    clock: Clock = REAL_CLOCK
+
+    # Failures.
+    retries: int = 2
+    retry_base_ms: float = 500
+    retryable_statuses: Collection[int] | None = None
+    on_error: Callable[[JSONObject], Literal["retry", "fail"]] | None = None
+    fallback_models: Sequence[str] | None = None
+
+    # Limits.
+    read_timeout_ms: float = 600_000
+    max_reply_bytes: int = 64 << 20
+    max_event_bytes: int = 16 << 20
+    max_json_depth: int = 128
+    max_part_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.model or not isinstance(self.model, str):
+            raise UsageError("model must name a model, as in model='gpt-4o-mini'")
+        check_names([self.style], ("openai", "anthropic", "responses"), "style")
+        if self.on_unsupported_part is not None:
+            check_names([self.on_unsupported_part], ("error", "text"), "on_unsupported_part")
+        for name, declared in self.__dataclass_fields__.items():
+            value = getattr(self, name)
+            if value is not declared.default:
+                _check(name, value)
+
+
+_FUNCTIONS = ("generate", "generate_stream", "body_transform", "wait_for", "on_metric", "on_error")
+_MAY_BE_ZERO = ("max_turns", "retries", "retry_base_ms")
+_METHODS = {"store": ("get", "save"), "runs": ("load", "append"), "http_transport": ("request",)}
+_KINDS: dict[str, type] = {
+    "base_url": str,
+    "api_key": str,
+    "api_key_env": str,
+    "system_prompt": str,
+    "headers": Mapping,
+    "request_params": Mapping,
+    "stop_recovery": bool,
+    "clock": Clock,
+}
+_LISTS_OF = {"retryable_statuses": int, "fallback_models": str}
+
+
+def _check(name: str, value: object) -> None:
+    if name in _FUNCTIONS:
+        check_blocking(value, name)
+    elif name == "retries" or name.startswith("max_") or name.endswith("_ms"):
+        check_number(value, name, 0 if name in _MAY_BE_ZERO else 1, whole=not name.endswith("_ms"))
+    elif name in _METHODS:
+        for method in _METHODS[name]:
+            if not hasattr(value, method):
+                raise UsageError(f"{name} needs a {method}() method; got {type(value).__name__}")
+            check_blocking(getattr(value, method), f"{name}.{method}")
+    elif name in _KINDS and not isinstance(value, _KINDS[name]):
+        raise UsageError(f"{name} must be a {_KINDS[name].__name__}, not {type(value).__name__}")
+    elif name in _LISTS_OF and not (
+        isinstance(value, (list, tuple, set, frozenset, range))
+        and all(isinstance(item, _LISTS_OF[name]) for item in value)
+    ):
+        raise UsageError(f"{name} must be a list of {_LISTS_OF[name].__name__}, not {value!r}")

@@ -1,0 +1,1 @@
+"""Where tools come from. A source only makes `Tool`s, and loads on first use."""

@@ -1,0 +1,20 @@
+"""What the blocking port has beyond the features that both Python ports share."""
+
+from importlib.util import find_spec
+
+from .session import Session
+
+FEATURES = {
+    "steps": "resume resumeStream runWithAnswer askWithAnswer relayAnswer decodeRequest "
+    "decodeAnswer",
+    "arguments": "runId",
+    "styles": "responses",
+    "client": "apiKeyEnv maxToolConcurrency stopRecovery fallbackModels storeDir runsFile",
+    "callbacks": "afterRound generateStream",
+    "tool": "readOnly needsApproval maxSuspensions relay",
+    "extras": "skills" if find_spec("yaml") else "",
+}
+
+if __name__ == "__main__":
+    session = Session()
+    session.serve("python", session.port.__version__, FEATURES)

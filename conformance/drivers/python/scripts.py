@@ -1,0 +1,85 @@
+"""Playing scripts, and translating between the wire's JSON and a Python port's values."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, repeat
+from typing import Any
+
+from ...report import Json
+
+# Inside these the keys are the user's or the provider's, so they keep their spelling.
+_VERBATIM = {"messages", "args", "arguments", "data", "metadata", "tools", "response", "raw"}
+
+
+def snake(name: str) -> str:
+    return re.sub("([A-Z]+)", r"_\1", name).lower()
+
+
+def snake_keys(fields: Mapping[str, Json]) -> dict[str, Any]:
+    return {snake(key): value for key, value in fields.items()}
+
+
+def to_wire(value: Any, rename: bool = True) -> Json:
+    """A copy as plain JSON, with the port's own names in camelCase and its unset fields left out."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        value, rename = fields, True
+    if isinstance(value, Mapping):
+        return {
+            _camel(key) if rename else key: to_wire(item, rename and key not in _VERBATIM)
+            for key, item in value.items()
+            if item is not None or not rename
+        }
+    if isinstance(value, (list, tuple)):
+        return [to_wire(item, rename) for item in value]
+    return str(value) if isinstance(value, BaseException) else value
+
+
+def _camel(name: str) -> str:
+    return re.sub("_([a-z])", lambda found: found[1].upper(), name)
+
+
+def traced_input(call: str, given: Any) -> Json:
+    if call == "generate" or call == "generateStream":
+        given = {key: given[key] for key in ("messages", "tools", "model")}
+    seen = to_wire(given, rename=call != "bodyTransform")
+    if call == "afterLLM" and seen["response"].get("streamed"):
+        seen["response"] = to_wire(seen["response"])
+    return seen
+
+
+def actions(script: list[Json]) -> Iterator[Json]:
+    return map(copy.deepcopy, chain(script, repeat(script[-1])))
+
+
+def outcome(port: Any, call: str, action: Json, given: Any) -> Any:
+    """What the tool or callback `call` returns for this action."""
+    makers: dict[str, Callable[[Json], Any]] = {
+        "result": lambda fields: port.ToolResult(**snake_keys(fields)),
+        "pending": lambda fields: port.pending(**fields),
+        "authRequired": lambda fields: port.auth_required(**fields),
+    }
+    if "throw" in action:
+        raise RuntimeError(action["throw"])
+    for key in makers.keys() & action.keys():
+        result = makers[key](action[key])
+        return result if call == "tool" else {"result": result}
+    if "answer" in action:
+        return port.Answer(**{"id": given.id, **action["answer"]})
+    if "merge" in action:
+        return {**given, **action["merge"]}
+    value = action.get("return")
+    if call == "generate" or call == "generateStream":
+        value = snake_keys(value)
+        if "usage" in value:
+            value["usage"] = snake_keys(value["usage"])
+    return _chunks(value) if call == "generateStream" else value
+
+
+def _chunks(reply: Json) -> Iterator[Json]:
+    yield from ({"content": delta} for delta in reply.pop("deltas", []))
+    yield reply

@@ -1,0 +1,247 @@
+"""Each step of the protocol as a call on a Python port's public API.
+
+The two Python ports differ only in how a call is waited for, so that is all a subclass changes.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Any
+
+from ...report import Json
+from .scripts import actions, outcome, snake, snake_keys, to_wire, traced_input
+
+HOOKS = ("beforeLLM", "afterLLM", "beforeTool", "afterTool", "afterRound")
+SHARED_FEATURES = {
+    "steps": "run stream ask send reset stored metrics translate together execute toOpenAI "
+    "toAnthropic toGemini skillsPrompt pending authRequired pendingOf answerOutput "
+    "answerDeclined sanitize",
+    "arguments": "history id onText cancel stopAfter parts",
+    "styles": "openai anthropic",
+    "client": "headers systemPrompt maxTurns retries retryBaseMs retryableStatuses timeoutMs "
+    "requestParams onUnsupportedPart maxPartBytes",
+    "callbacks": "beforeLLM afterLLM beforeTool afterTool waitFor onError onMetric bodyTransform "
+    "generate",
+    "tool": "raw http",
+    "toolkit": "none builtins mcpConfig skillsDir skillsFilter skillSampleLimit disableTools "
+    "disableSkills",
+    "actions": "sleepMs cancel throw return result pending authRequired answer merge",
+    "extras": "",
+}
+_ERRORS = {
+    "UnknownRequest": "unknownRequest",
+    "AlreadyAnswered": "alreadyAnswered",
+    "RunBusy": "runBusy",
+    "ResumeError": "resume",
+    "RunCancelled": "cancelled",
+    "RunTimeout": "timeout",
+    "ProviderError": "provider",
+}
+_METHODS = {"toOpenAI": "to_openai"}
+
+
+class Session:
+    def __init__(self) -> None:
+        self.port: Any = import_module("toolnexus")
+        self.toolkit: Any = None
+        self.client: Any = None
+        self.conversation: Any = None
+        self.signal: Any = None
+        self.trace: list[Json] = []
+
+    def wait(self, value: Any) -> Any:
+        return value
+
+    def iterate(self, events: Any) -> Iterator[Any]:
+        yield from events
+
+    def new_signal(self) -> Any:
+        return threading.Event()
+
+    def fire(self, signal: Any) -> None:
+        signal.set()
+
+    def scripted(self, call: str, script: list[Json]) -> Callable[[Any], Any]:
+        upcoming = actions(script)
+
+        def callback(given: Any) -> Any:
+            action = self.begin(call, given, upcoming)
+            if "sleepMs" in action:
+                time.sleep(action["sleepMs"] / 1000)
+            return self.finish(call, given, action)
+
+        return callback
+
+    def as_function(self, play: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+        def function(ctx=None, **args):  # type: ignore[no-untyped-def]  # hints would be checked
+            return play(args, ctx)
+
+        return function
+
+    def begin(self, call: str, given: Any, upcoming: Iterator[Json]) -> Json:
+        self.trace.append({"call": call, "input": traced_input(call, given)})
+        return next(upcoming)
+
+    def finish(self, call: str, given: Any, action: Json) -> Any:
+        if "cancel" in action:
+            self.fire(self.signal)
+        return outcome(self.port, call, action, given)
+
+    def serve(self, name: str, version: str, features: dict[str, str]) -> None:
+        out, sys.stdout = sys.stdout, sys.stderr  # whatever the port prints is a log
+        lists = {key: f"{SHARED_FEATURES[key]} {features.get(key, '')}" for key in SHARED_FEATURES}
+        listed = {key: words.split() for key, words in lists.items()}
+        greeting = {"protocol": 1, "port": name, "version": version, "features": listed}
+        print(json.dumps(greeting), file=out, flush=True)
+        for line in sys.stdin:
+            step = json.loads(line)
+            self.trace = []
+            reply = {"seq": step.pop("seq"), **self.perform(step), "trace": self.trace}
+            print(json.dumps(reply), file=out, flush=True)
+        self.close()
+
+    def perform(self, step: Json) -> Json:
+        reply: Json = {}
+        do = step.pop("do")
+        try:
+            if do == "setup":
+                self.setup(step)
+            elif do in ("stream", "resumeStream"):
+                self.stream(do, step, reply)
+            elif do in ("run", "ask", "resume", "runWithAnswer", "askWithAnswer"):
+                reply["result"] = to_wire(self.wait(self.call_client(do, step)))
+            elif do == "send":
+                reply["result"] = to_wire(self.wait(self.conversation.send(step["prompt"])))
+            else:
+                reply["value"] = self.value(do, step)
+        except Exception as error:
+            reply["error"] = self.describe(error)
+        return reply
+
+    def describe(self, error: Exception) -> Json:
+        names = {kind.__name__ for kind in type(error).__mro__}
+        kind = next((kind for name, kind in _ERRORS.items() if name in names), "other")
+        carried = {key: getattr(error, key, None) for key in ("status", "body", "retry_after")}
+        result = getattr(error, "result", None)
+        return to_wire({"kind": kind, "message": str(error), **carried, "result": result})
+
+    def close(self) -> None:
+        for thing in (self.toolkit, self.client):
+            if hasattr(thing, "close"):
+                self.wait(thing.close())
+        self.toolkit = self.client = None
+
+    def setup(self, step: Json) -> None:
+        self.close()
+        if step.get("toolkit", {}) is not None:
+            options = {"builtins": False, **snake_keys(step.get("toolkit", {}))}
+            if options["builtins"] == "default":
+                del options["builtins"]
+            tools = [self.tool(spec) for spec in step["tools"]]
+            self.toolkit = self.wait(self.port.create_toolkit(extra_tools=tools, **options))
+        if "client" in step:
+            self.client = self.create_client(snake_keys(step["client"]), step.get("callbacks", {}))
+            self.conversation = self.client.conversation(self.toolkit)
+
+    def create_client(self, options: dict[str, Any], callbacks: Json) -> Any:
+        for call, script in callbacks.items():
+            holder = options.setdefault("hooks", {}) if call in HOOKS else options
+            holder[snake(call)] = self.scripted(call, script)
+        if "store_dir" in options:
+            options["store"] = self.port.FileConversationStore(options.pop("store_dir"))
+        if "runs_file" in options:
+            options["runs"] = self.port.SQLiteRunStore(options.pop("runs_file"))
+        if "generate" in options:
+            return self.port.create_in_process_client(**options)
+        return self.port.create_client(**options)
+
+    def tool(self, spec: Json) -> Any:
+        options = snake_keys(spec)
+        script = self.scripted("tool", options.pop("script"))
+
+        def play(args: Any, ctx: Any = None) -> Any:
+            context = {key: getattr(ctx, key, None) for key in ("answer", "request", "call_id")}
+            return script({"name": spec["name"], "args": args, **context})
+
+        if options.pop("relay", False):
+            return self.port.relay_tool(spec["name"], spec["description"], spec["inputSchema"])
+        if "http" in options:
+            return self.port.http_tool(**snake_keys(options.pop("http")), **options)
+        if options.pop("raw", False):
+            return self.port.Tool(source="custom", execute=play, **options)
+        return self.port.define_tool(self.as_function(play), **options)
+
+    def call_client(self, do: str, step: Json) -> Any:
+        options = snake_keys(step)
+        if options.pop("on_text", False):
+            options["on_text"] = lambda text: self.trace.append({"call": "onText", "input": text})
+        if "cancel" in step:
+            options["cancel"] = self.arm(step["cancel"].get("afterMs"))
+        if isinstance(step.get("prompt"), list):
+            options["prompt"] = [self.port.ContentPart(**part) for part in step["prompt"]]
+        if "answers" in step:
+            options["answers"] = [self.port.Answer.from_dict(one) for one in step["answers"]]
+        if "answer" in step:
+            options["answer"] = self.port.Answer.from_dict(step["answer"])
+            options["pending"] = self.port.Request.from_dict(step["pending"])
+        return getattr(self.client, snake(do))(toolkit=self.toolkit, **options)
+
+    def arm(self, after_ms: int | None) -> Any:
+        self.signal = self.new_signal()
+        if after_ms == 0:
+            self.fire(self.signal)
+        elif after_ms:
+            threading.Timer(after_ms / 1000, self.fire, [self.signal]).start()
+        return self.signal
+
+    def stream(self, do: str, step: Json, reply: Json) -> None:
+        stop_after = step.pop("stopAfter", None)
+        reply["events"] = []
+        for event in map(to_wire, self.iterate(self.call_client(do, step))):
+            if event["type"] == "done":
+                reply["result"] = event.pop("result")
+            reply["events"].append(event)
+            if len(reply["events"]) == stop_after:
+                break
+
+    def together(self, steps: list[Json]) -> list[Json]:
+        with ThreadPoolExecutor(len(steps)) as pool:
+            started = []
+            for step in steps:
+                started.append(pool.submit(self.perform, step))
+                time.sleep(0.05)  # threads have no other way to start in order
+        return [future.result() for future in started]
+
+    def translate(self, messages: Json, options: Json) -> Json:
+        options = {**snake_keys(options), "toolkit": self.toolkit if "toolkit" in options else None}
+        result = to_wire(self.wait(self.client.translate(messages, **options)))
+        return {key: value for key, value in result.items() if key != "raw"}
+
+    def value(self, do: str, step: Json) -> Json:
+        port, client, toolkit = self.port, self.client, self.toolkit
+        if do in ("toOpenAI", "toAnthropic", "toGemini", "skillsPrompt"):
+            return getattr(toolkit, _METHODS.get(do) or snake(do))()
+        calls: dict[str, Callable[[], Any]] = {
+            "together": lambda: self.together(step["steps"]),
+            "translate": lambda: self.translate(step["messages"], step.get("options", {})),
+            "reset": lambda: self.conversation.reset(),
+            "metrics": lambda: client.metrics(),
+            "stored": lambda: self.wait(client.conversation_store.get(step["id"])),
+            "execute": lambda: self.wait(toolkit.execute(step["name"], step["args"])),
+            "pending": lambda: port.pending(**step["request"]),
+            "authRequired": lambda: port.auth_required(**step),
+            "pendingOf": lambda: port.pending_of(port.ToolResult(**snake_keys(step["result"]))),
+            "answerOutput": lambda: port.answer_output(**step),
+            "answerDeclined": lambda: port.answer_declined(**step),
+            "relayAnswer": lambda: port.relay_answer(step["id"], step["results"]),
+            "decodeRequest": lambda: port.Request.from_dict(step["json"]).to_dict(),
+            "decodeAnswer": lambda: port.Answer.from_dict(step["json"]).to_dict(),
+            "sanitize": lambda: port.sanitize(step["text"]),
+        }
+        return to_wire(calls[do](), rename=False)

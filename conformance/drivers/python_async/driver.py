@@ -1,0 +1,71 @@
+"""The blocking port's driver, with each call awaited on an event loop in a second thread."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from typing import Any
+
+from ...report import Json
+from ..python.scripts import actions
+from ..python.session import HOOKS, Session
+
+
+class AsyncSession(Session):
+    def __init__(self) -> None:
+        super().__init__()
+        self.loop = asyncio.new_event_loop()
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+
+    def wait(self, value: Any) -> Any:
+        async def awaited() -> Any:
+            return await value
+
+        if not inspect.isawaitable(value):
+            return value
+        return asyncio.run_coroutine_threadsafe(awaited(), self.loop).result()
+
+    def iterate(self, events: Any) -> Iterator[Any]:
+        try:
+            while True:
+                yield self.wait(events.__anext__())
+        except StopAsyncIteration:
+            return
+        finally:
+            self.wait(events.aclose())
+
+    def new_signal(self) -> Any:
+        return asyncio.Event()
+
+    def fire(self, signal: Any) -> None:
+        self.loop.call_soon_threadsafe(signal.set)
+
+    def scripted(self, call: str, script: list[Json]) -> Callable[[Any], Any]:
+        if call not in ("tool", "waitFor", *HOOKS):  # the port does not await the others
+            return super().scripted(call, script)
+        upcoming = actions(script)
+
+        async def callback(given: Any) -> Any:
+            action = self.begin(call, given, upcoming)
+            if "sleepMs" in action:
+                await asyncio.sleep(action["sleepMs"] / 1000)
+            try:
+                return self.finish(call, given, action)
+            finally:
+                if "cancel" in action:
+                    await asyncio.sleep(0)  # lets the signal be set before the port goes on
+
+        return callback
+
+    def as_function(self, play: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+        async def function(ctx: Any = None, **args: Any) -> Any:
+            return await play(args, ctx)
+
+        return function
+
+
+if __name__ == "__main__":
+    AsyncSession().serve("python-async", version("toolnexus"), {"extras": "skills"})

@@ -1,0 +1,125 @@
+"""Talking to a driver's process, and surviving whatever it does."""
+
+from __future__ import annotations
+
+import json
+import os
+import queue
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import IO
+
+from .report import Json
+from .spec_files import violations
+
+MAX_LINE = 32 * 2**20
+START_TIMEOUT = 6  # times the step timeout: a runtime may be slow to start
+_DECOYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY", "CONFORMANCE_KEY")
+_PRIVATE = re.compile(r"_PROXY$|(^|_)(KEY|TOKEN|SECRET|PASSWORD)(_|$)", re.IGNORECASE)
+
+
+class DriverError(Exception):
+    """The driver broke the protocol. The message is the same each time; `detail` may not be."""
+
+    def __init__(self, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class Driver:
+    """One driver process, which is started again after it fails."""
+
+    def __init__(self, command: Sequence[str], timeout: float) -> None:
+        self.command, self.timeout = command, timeout
+        self.greeting: Json = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._seq = 0
+
+    def start(self) -> None:
+        if self._process:
+            return
+        env = {name: value for name, value in os.environ.items() if not _PRIVATE.search(name)}
+        env.update({name: f"decoy-{name}" for name in _DECOYS})
+        pipe = subprocess.PIPE
+        try:
+            self._process = process = subprocess.Popen(
+                self.command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+            )
+        except OSError as error:
+            raise DriverError(f"cannot start {shlex.join(self.command)}: {error}") from error
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._stderr: deque[bytes] = deque(maxlen=15)
+        _pump(process.stdout, self._lines.put, MAX_LINE)
+        self._stderr_pump = _pump(process.stderr, self._stderr.append, 500)
+        self.greeting = self._read("greeting", self.timeout * START_TIMEOUT)
+
+    def ask(self, message: Json) -> Json:
+        self.start()
+        assert self._process and self._process.stdin
+        self._seq += 1
+        with suppress(OSError):  # a driver that has died is reported by the read below
+            self._process.stdin.write(json.dumps({"seq": self._seq, **message}).encode() + b"\n")
+            self._process.stdin.flush()
+        reply = self._read("reply", self.timeout)
+        if reply["seq"] != self._seq:
+            raise self._fail("the driver's reply has the wrong seq")
+        return reply
+
+    def _read(self, what: str, timeout: float) -> Json:
+        try:
+            line = self._lines.get(timeout=timeout)
+        except queue.Empty:
+            raise self._fail(f"the driver sent no {what} in time", f"waited {timeout:g} s") from None
+        if not line:
+            raise self._fail(f"the driver exited before its {what}")
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            why = "is not JSON" if len(line) < MAX_LINE else f"is over {MAX_LINE} bytes"
+            shown = line[:200].decode(errors="replace").strip()
+            raise self._fail(f"the driver printed a line that {why}", shown) from None
+        if found := next(violations(message, f"driver.schema.json#/$defs/{what}"), None):
+            raise self._fail(f"the driver's {what} breaks the protocol: {found}")
+        return message
+
+    def _fail(self, message: str, detail: str = "") -> DriverError:
+        self.close(patience=0)
+        self._stderr_pump.join(1)
+        said = b"".join(self._stderr).decode(errors="replace").strip()
+        return DriverError(message, "\n".join(filter(None, [detail, said])))
+
+    def close(self, patience: float = 1) -> None:
+        process, self._process = self._process, None
+        if not process or not process.stdin:
+            return
+        with suppress(OSError, subprocess.TimeoutExpired):
+            process.stdin.close()
+            process.wait(patience)
+        with suppress(OSError):
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)  # with whatever the driver started
+        process.wait()
+
+
+def _pump(pipe: IO[bytes] | None, take: Callable[[bytes], None], limit: int) -> threading.Thread:
+    """Hand over each line of a pipe from a thread, and an empty one at its end."""
+
+    def pump() -> None:
+        assert pipe
+        with pipe:
+            while line := pipe.readline(limit):
+                take(line)
+        take(b"")
+
+    thread = threading.Thread(target=pump, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,172 @@
+"""Playing runs on a driver and judging what it reports."""
+
+from __future__ import annotations
+
+import json
+import queue
+import re
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from . import wire
+from .cases import Run, needs
+from .match import ABSENT, Matcher, lookup, operator, rewrite
+from .observation import observe
+from .process import Driver, DriverError
+from .report import Difference, Json, Result, Status
+from .server import ModelServer, Script
+
+_GENERATED_ID = re.compile(r"pnd-[0-9a-z]+-[0-9a-z]+")
+_LOOPBACK_PORT = re.compile(r"(?<=127\.0\.0\.1:)\d+")
+_VARYING = {"ms", "afterMs", "delayMs", "runId"}
+
+
+class Unsupported(Exception):
+    """The driver cannot express a step."""
+
+
+def result(run: Run, status: Status, reason: str = "", *differences: Difference) -> Result:
+    return Result(id=run.id, status=status, differences=list(differences), reason=reason)
+
+
+def play_all(runs: Sequence[Run], first: Driver, jobs: int) -> Iterator[Result]:
+    """Judge the runs, in order, on this driver and up to `jobs` - 1 more like it."""
+    idle: queue.LifoQueue[Driver] = queue.LifoQueue()
+    with ExitStack() as stack:
+        server = stack.enter_context(closing(ModelServer()))
+        for driver in [*(Driver(first.command, first.timeout) for _ in range(jobs - 1)), first]:
+            idle.put(stack.enter_context(closing(driver)))
+        pool = ThreadPoolExecutor(jobs)
+        stack.callback(pool.shutdown, cancel_futures=True)
+
+        def work(run: Run) -> Result:
+            driver = idle.get()
+            try:
+                return judge(run, driver, server)
+            finally:
+                idle.put(driver)
+
+        yield from pool.map(work, runs)
+
+
+def judge(run: Run, driver: Driver, server: ModelServer) -> Result:
+    if run.problem:
+        return result(run, "failed", run.problem)
+    try:
+        driver.start()
+        extras = driver.greeting["features"].get("extras", [])
+        if lacking := [name for name in run.requires if name not in extras]:
+            return result(run, "not run", f"needs the extra {', '.join(lacking)}")
+        with closing(play(run, driver, server)) as steps:
+            differences = next(filter(None, (found for _, found in steps)), [])
+    except Unsupported as error:
+        return result(run, "unsupported", str(error))
+    except DriverError as error:
+        return broken(run, error)
+    return result(run, "failed" if differences else "passed", "", *differences)
+
+
+def broken(run: Run, error: DriverError) -> Result:
+    difference = Difference(path="driver", wanted="a reply", seen=str(error))
+    return result(run, "failed", error.detail, difference)
+
+
+def play(
+    run: Run, driver: Driver, server: ModelServer
+) -> Generator[tuple[Json, list[Difference]], None, None]:
+    """Each step's observation and differences. Raises Unsupported or DriverError."""
+    driver.start()
+    features = driver.greeting["features"]
+    wanted = {need for step in run.steps for need in needs(step)}
+    if lacking := sorted(f"{a}: {b}" for a, b in wanted if b not in features.get(a, ())):
+        raise Unsupported(f"lacks {', '.join(lacking)}")
+    with ExitStack() as stack:
+        script = stack.enter_context(server.script(run.style))
+        folder = None
+        if run.files or "{{dir}}" in json.dumps(run.steps):
+            scratch = tempfile.TemporaryDirectory(prefix="conformance-")
+            folder = Path(stack.enter_context(scratch)).resolve()
+        stage = _Stage(run, script, folder)
+        for number, step in enumerate(run.steps):
+            seen = stage.perform(step, driver)
+            yield seen, [_pinnable(found) for found in stage.differences(number, seen)]
+
+
+class _Stage:
+    """One run's server script, folder and observations so far."""
+
+    def __init__(self, run: Run, script: Script, folder: Path | None) -> None:
+        self.run, self.script, self.folder = run, script, folder
+        self.places = {"{{server}}": script.server, "{{otherServer}}": script.other_server}
+        if folder:
+            self.places["{{dir}}"] = folder.as_posix()
+            for name, text in run.files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(self.fill(text).encode(errors="surrogateescape"))
+        script.turns.extend(wire.number_calls(self.fill(run.model)))
+        self.seen: list[Json] = []
+        self.matcher = Matcher()
+
+    def fill(self, value: Json) -> Json:
+        text = json.dumps(value)
+        for name, place in self.places.items():
+            text = text.replace(name, json.dumps(place)[1:-1])
+        return json.loads(text)
+
+    def unfill(self, value: Json) -> Json:
+        text = json.dumps(value)
+        for name, place in self.places.items():
+            text = text.replace(json.dumps(place)[1:-1], name)
+        return json.loads(text)
+
+    def recall(self, node: Json) -> Json:
+        return lookup(self.seen, node["$from"]) if operator(node) == "$from" else node
+
+    def perform(self, step: Json, driver: Driver) -> Json:
+        before = len(self.script.requests)
+        message = {key: value for key, value in step.items() if key != "expect"}
+        reply = driver.ask(self.fill(rewrite(message, self.recall)))
+        if "unsupported" in reply:
+            raise Unsupported(reply["unsupported"])
+        requests = self.script.requests[before:]
+        self.seen.append(self.unfill(observe(reply, requests, self.run.style, self.folder)))
+        return self.seen[-1]
+
+    def differences(self, number: int, seen: Json) -> list[Difference]:
+        expect = rewrite(self.run.steps[number].get("expect", {}), self.recall)
+        if "error" in seen and not any(path.partition(".")[0] == "error" for path in expect):
+            expect = {"error.message": ABSENT}  # whatever else differs follows from this
+        where = "" if len(self.run.steps) == 2 and number else f"{number}."
+        found = [
+            difference
+            for path, wanted in expect.items()
+            for difference in self.matcher.compare(wanted, lookup(seen, path), where + path)
+        ]
+        if self.script.unscripted:
+            found.append(Difference(path="unscripted", wanted=0, seen=self.script.unscripted))
+        unused = sum("optional" not in turn for turn in self.script.turns)
+        if unused and not found and number == len(self.run.steps) - 1:
+            found.append(Difference(path="unusedTurns", wanted=0, seen=unused))
+        return found
+
+
+def _pinnable(found: Difference) -> Difference:
+    key = found["path"].rpartition(".")[2]
+    seen = found["seen"] if found["seen"] == ABSENT else stable({key: found["seen"]})[key]
+    return Difference(path=found["path"], wanted=found["wanted"], seen=seen)
+
+
+def stable(value: Json) -> Json:
+    """The value without what changes from one run to the next, so that it can be pinned."""
+
+    def mask(node: Json) -> Json:
+        if isinstance(node, str):
+            return _LOOPBACK_PORT.sub("*", _GENERATED_ID.sub("pnd-*", node))
+        if isinstance(node, dict):
+            return {key: "*" if key in _VARYING else item for key, item in node.items()}
+        return node
+
+    return rewrite(value, mask)

@@ -67,8 +67,12 @@ def run_tool(tool: Tool, args: JSONObject, ctx: ToolContext) -> ToolResult:
     try:
         returned = tool.execute(args, ctx)
     except Exception as error:
-        return ToolResult(str(error) or type(error).__name__, True)
+        return error_result(error)
     return to_result(returned)
+
+
+def error_result(error: Exception) -> ToolResult:
+    return ToolResult(str(error) or type(error).__name__, True)
 
 
 class Toolkit:

@@ -1,0 +1,151 @@
+"""A Python function as a tool."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass, field
+from functools import partial, update_wrapper
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Callable, Generic, TypeVar, overload
+
+from ...checks import check_blocking, check_names
+from ...errors import UsageError
+from ...toolkit import check_tool, error_result, to_result
+from ...types import JSONObject, JSONSchema, Tool, ToolContext, ToolResult
+from .parameters import Parameters
+from .shapes import Mismatch
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+@dataclass(eq=False)
+class FunctionTool(Tool, Generic[F]):
+    """A tool that can still be called like the function that it was made from."""
+
+    function: F = field(default=None, repr=False)  # type: ignore[assignment]
+
+    if TYPE_CHECKING:
+
+        @property
+        def __call__(self) -> F: ...
+
+        def __get__(self, instance: object, owner: type) -> FunctionTool[Callable[..., Any]]: ...
+
+    else:
+
+        def __call__(self, /, *args, **kwargs):
+            return self.function(*args, **kwargs)
+
+
+class _Method:
+    """A decorated method. It becomes a tool once it has an instance."""
+
+    def __init__(self, function: Callable[..., object], build: Callable[[Any], Tool]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._build = build
+
+    def __get__(self, instance: object, owner: type | None = None) -> object:
+        return self if instance is None else self._build(MethodType(self._function, instance))
+
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
+        return self._function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<method {self._function.__qualname__}, which must be taken from an instance>"
+
+
+@overload
+def define_tool(
+    fn: F,
+    *,
+    name: str | None = ...,
+    description: str | None = ...,
+    input_schema: JSONSchema | None = ...,
+    source: str = ...,
+    read_only: bool = ...,
+    needs_approval: bool | Callable[[JSONObject], bool] = ...,
+    max_suspensions: int = ...,
+) -> FunctionTool[F]: ...
+@overload
+def define_tool(fn: None = None, **options: Any) -> Callable[[F], FunctionTool[F]]: ...
+def define_tool(fn: Any = None, **options: Any) -> object:
+    """Make a tool of a function, directly or as a decorator. docs/tools.md has the options.
+
+    Its hints and docstring give the schema. Arguments are checked and converted before it runs.
+    """
+    return partial(_define, **options) if fn is None else _define(fn, **options)
+
+
+tool = define_tool
+
+
+def _define(
+    fn: Callable[..., object],
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    input_schema: JSONSchema | None = None,
+    source: str = "native",
+    read_only: bool = False,
+    needs_approval: bool | Callable[[JSONObject], bool] = False,
+    max_suspensions: int = 1,
+    **unknown: object,
+) -> object:
+    if unknown:
+        check_names(unknown, _define.__kwdefaults__ or (), "tool option")
+    if isinstance(fn, str):
+        raise UsageError(f"the first argument is the function; write name={fn!r}")
+    check_blocking(fn, f"tool {name or getattr(fn, '__name__', fn)!r}")
+    parameters = Parameters(fn, describe=input_schema is None)
+    title = parameters.name if name is None else name
+    if any(map(inspect.isgeneratorfunction, (fn, type(fn).__call__))):
+        raise UsageError(f"tool {title!r} is a generator: `return` its whole result, not `yield`")
+
+    def build(function: F) -> FunctionTool[F]:
+        made = FunctionTool(
+            title,
+            parameters.summary if description is None else description,
+            parameters.schema if input_schema is None else input_schema,
+            source,
+            partial(_execute, title, function, parameters),
+            read_only,
+            needs_approval,
+            max_suspensions,
+            parameters.convert,
+            function,
+        )
+        check_tool(made)
+        if callable(needs_approval):
+            made.needs_approval = partial(_judge, needs_approval, parameters)
+        update_wrapper(made, function, updated=())
+        return made
+
+    made = build(fn)  # for a method too, so that a bad option fails here
+    return _Method(fn, build) if parameters.needs_instance else made
+
+
+def _execute(
+    name: str,
+    function: Callable[..., object],
+    parameters: Parameters,
+    args: JSONObject | None = None,
+    ctx: ToolContext | None = None,
+) -> ToolResult:
+    try:
+        values = parameters.convert(args or {})
+    except Mismatch as mismatch:
+        return ToolResult(f"Invalid arguments for {name}: {mismatch}", True)
+    try:
+        return to_result(parameters.call(function, values, ctx))
+    except Exception as error:
+        return error_result(error)
+
+
+def _judge(rule: Callable[[JSONObject], bool], parameters: Parameters, args: JSONObject) -> bool:
+    try:
+        values = parameters.convert(args)
+    except Mismatch:
+        return True  # what cannot be judged is never waved through
+    return rule(values)

@@ -1,0 +1,81 @@
+"""Hints that were written as strings, evaluated where they were written."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import sys
+from functools import cached_property
+from typing import Any, ForwardRef, Union
+
+from ...errors import UsageError
+
+
+class Scope:
+    """The names that the hints of one function or class can see."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = inspect.unwrap(owner)
+
+    def resolve(self, hint: Any) -> Any:
+        """The outermost layer of a hint as an object. Strings inside it stay strings."""
+        module = None
+        if isinstance(hint, ForwardRef):  # a TypedDict's key may come from a base in another module
+            hint, module = hint.__forward_arg__, getattr(hint, "__forward_module__", None)
+        if not isinstance(hint, str):
+            return hint
+        names = {"_Union": Union, **self._locals}
+        try:
+            return self.resolve(eval(_compile(hint), self._globals(module), names))
+        except Exception as error:
+            raise UsageError(
+                f"its hint {hint!r} cannot be evaluated ({error}); define or import that "
+                "at module level, before the tool and outside `if TYPE_CHECKING`"
+            ) from None
+
+    def _globals(self, module: str | None = None) -> dict[str, Any]:
+        home = sys.modules.get(module or getattr(self._owner, "__module__", ""))
+        return getattr(self._owner, "__globals__", vars(home) if home else {})
+
+    @cached_property
+    def _locals(self) -> dict[str, Any]:
+        """A string keeps no closure, so look in the enclosing functions that are still running."""
+        owner = self._owner
+        *enclosing, own_name = owner.__qualname__.split(".")
+        names: dict[str, Any] = {}
+        frame = inspect.currentframe() if enclosing else None
+        while frame:
+            if frame.f_code.co_name in enclosing and frame.f_globals is self._globals():
+                names = {**frame.f_locals, **names}
+            frame = frame.f_back
+        if inspect.isclass(owner):
+            names.update({own_name: owner, **vars(owner)})
+        # A variable or a method named `date` or `list` must not hide the type.
+        return {name: value for name, value in names.items() if _is_hint(value)}
+
+
+def _is_hint(value: object) -> bool:
+    return (
+        isinstance(value, type)
+        or inspect.ismodule(value)
+        or hasattr(value, "__supertype__")
+        or type(value).__module__ in ("typing", "typing_extensions", "types")
+    )
+
+
+def _compile(text: str) -> Any:
+    if "|" not in text:
+        return text
+    return compile(
+        ast.fix_missing_locations(_Unions().visit(ast.parse(text, mode="eval"))), "", "eval"
+    )
+
+
+class _Unions(ast.NodeTransformer):
+    """Rewrites `A | B`, which 3.9 cannot evaluate, as `Union[A, B]`."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if not isinstance(node.op, ast.BitOr):
+            return node
+        sides = ast.Tuple([self.visit(node.left), self.visit(node.right)], ast.Load())
+        return ast.Subscript(ast.Name("_Union", ast.Load()), sides, ast.Load())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Collection, Iterable
+from typing import cast
 
 from .errors import UsageError
 
@@ -40,6 +41,7 @@ def check_names(given: Iterable[str], known: Collection[str], kind: str) -> None
 
 
 def check_number(value: object, name: str, least: float = 0, *, whole: bool = True) -> None:
-    kind, wanted = (int, "a whole number") if whole else ((int, float), "a number")
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < float("inf"):  # type: ignore[operator]
+    is_number = isinstance(value, int) or (isinstance(value, float) and not whole)
+    if isinstance(value, bool) or not is_number or not least <= cast(float, value) < float("inf"):
+        wanted = "a whole number" if whole else "a number"
         raise UsageError(f"{name} must be {wanted}, {least} or more, not {value!r}")

@@ -79,3 +79,7 @@ class AlreadyAnswered(ResumeError):
 
 class RunBusy(ResumeError):
     """Another worker holds the run or its conversation."""
+
+
+def cannot_resume(reason: str) -> ResumeError:
+    return ResumeError(f"toolnexus: cannot resume — {reason}")  # the Rust and Go ports' wording

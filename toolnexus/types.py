@@ -149,7 +149,7 @@ class Tool:
     read_only: bool = False  # may overlap its neighbours, and run again after a crash
     needs_approval: bool | Callable[[JSONObject], bool] = False
     max_suspensions: int = 1
-    # Raises ValueError on arguments that `execute` would refuse, so nobody is asked to approve them.
+    # Raises ValueError on arguments that `execute` would refuse: nobody is asked to approve those.
     check: Callable[[JSONObject], object] | None = None
 
 

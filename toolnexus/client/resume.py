@@ -1,0 +1,196 @@
+"""Claiming a stored run with its answers. All is checked first, so a refusal uses nothing up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ..errors import AlreadyAnswered, ResumeError, RunBusy, UnknownRequest, UsageError
+from ..loop.answers import apply_answer, as_answer, has_other_data, is_granted
+from ..relay import RELAY_KIND, supplied_result, supplied_results, supplies_results
+from ..state import (
+    INTERRUPTED,
+    UNFINISHED,
+    Call,
+    Run,
+    finish,
+    has_run,
+    is_blocked,
+    plain_json,
+    result_of,
+    unsettled,
+    walk,
+)
+from ..stores.journal import Journal
+from ..types import Answer, ToolResult
+from .halt import reopen_volatile
+
+if TYPE_CHECKING:
+    from ..loop.scope import Scope
+    from ..stores.conversations import ConversationStore
+    from ..stores.runs import RunStore
+
+
+def read_answers(given: object, run_id: str | None) -> list[Answer]:
+    items = given if isinstance(given, (list, tuple)) else [given]
+    answers = [as_answer(item, "each answer") for item in items]
+    if len({answer.id for answer in answers}) < len(answers):
+        raise UsageError("two of the answers have the same id; give one for each request")
+    if run_id is not None and not isinstance(run_id, str):
+        raise UsageError(f"run_id must be a str, not {type(run_id).__name__}")
+    if not answers and run_id is None:
+        raise UsageError("resume needs an answer, or the run_id of a stalled run")
+    return answers
+
+
+def locate(runs: RunStore, request_id: str) -> str:
+    found = runs.find(request_id)
+    if not found:
+        raise UnknownRequest(f"no stored run has request {request_id!r}{runs.unknown_request_hint}")
+    if len(found) > 1:
+        raise ResumeError(f"{len(found)} stored runs have request {request_id!r}; pass run_id=")
+    return found[0]
+
+
+class Claim:
+    """With `supplying`, an answer's `output` or `results` stands in for running the tool."""
+
+    def __init__(
+        self,
+        runs: RunStore,
+        conversations: ConversationStore,
+        scope: Scope,
+        answers: Sequence[Answer],
+        supplying: bool = False,
+    ) -> None:
+        self._runs = runs
+        self._conversations = conversations
+        self._scope = scope
+        self._answers = answers
+        self._supplying = supplying
+
+    def take(self, run_id: str, unsaved: Run | None = None) -> Journal:
+        """Record the answers and hold the run. `unsaved` is the run, if no store has it yet."""
+        self._scope.deadline.check()
+        while True:
+            journal = Journal.open(self._runs, run_id)
+            if journal is None:
+                if unsaved is None:
+                    hint = self._runs.unknown_request_hint
+                    raise UnknownRequest(f"no stored run has the id {run_id!r}{hint}")
+                journal, unsaved = Journal(self._runs, unsaved), None
+            self._scope.volatile.clear()
+            self._prepare(journal)
+            with suppress(RunBusy):  # someone wrote first: look again at what they did
+                journal.write()
+                return journal
+
+    def _prepare(self, journal: Journal) -> None:
+        run = journal.run
+        for answer in self._answers:
+            if answer.id not in run["requests"]:
+                raise UnknownRequest(f"run {run['id']} has no request {answer.id!r}")
+        if run["style"] != self._scope.dialect.name:
+            raise ResumeError(f"run {run['id']} needs a client with style={run['style']!r}")
+        journal.check_free()
+        if run["status"] == "running":
+            _recover(run)
+        places = _open_places(run)
+        self._check_open(run, places)
+        fresh = [(answer, places[answer.id]) for answer in self._answers if answer.id in places]
+        for answer, calls in fresh:
+            for index, (owner, call) in enumerate(calls):
+                self._apply(call, answer, is_first=index == 0, is_nested=owner is not run)
+        for answer, calls in fresh:
+            _check_can_start(answer, *calls[0])
+        self._check_tools(run)
+        run["status"], run["text"] = "running", ""
+
+    def _check_open(self, run: Run, places: dict[str, list[tuple[Run, Call]]]) -> None:
+        if run["status"] == "running":
+            return  # its worker failed or died: a repeated answer takes it over
+        closed = [answer.id for answer in self._answers if answer.id not in places]
+        if run["status"] == "closed" or (run["status"] in UNFINISHED and self._moved_on(run)):
+            reason = f"conversation {run['conversation']!r} has gone on without this answer"
+        elif closed:
+            reason = f"request {closed[0]!r} has been answered already"
+        elif not self._answers:
+            reason = f"run {run['id']} is {run['status']}, not stalled"
+        else:
+            return
+        error = AlreadyAnswered(reason)
+        error.result = result_of(run, self._scope.dialect)
+        raise error
+
+    def _moved_on(self, run: Run) -> bool:
+        """Whether a client that could not see this run has added to its conversation."""
+        saved = run["conversation"] and self._conversations.get(run["conversation"])
+        if not saved or saved[: len(run["messages"])] != run["messages"]:
+            return False
+        return len(saved) > len(result_of(run, self._scope.dialect).messages)
+
+    def _apply(self, call: Call, answer: Answer, is_first: bool, is_nested: bool) -> None:
+        scope = self._scope
+        is_relay = call["request"]["kind"] == RELAY_KIND
+        granted = is_granted(call, answer, scope.clock.now())
+        if granted and is_relay:
+            supplied_results(answer, None)  # refuses what the relay tool could not use
+        if self._supplying and granted and supplies_results(answer):
+            finish(call, supplied_result(answer, call["id"], call["name"], is_first))
+            call["imported"] = True
+        elif self._supplying and is_relay and not answer.ok:
+            reason = answer.reason or "declined"
+            finish(call, ToolResult(f"relay declined for {call['name']}: {reason}", True))
+            call["imported"] = True
+        else:
+            tool = scope.toolkit.get(call["name"]) if scope.toolkit and not is_nested else None
+            apply_answer(call, answer, tool, scope)
+
+    def _check_tools(self, run: Run) -> None:
+        toolkit = self._scope.toolkit
+        for call in unsettled(run):
+            if "schema" not in call:
+                continue
+            tool = toolkit.get(call["name"]) if toolkit else None
+            if tool is None:
+                raise ResumeError(
+                    f"the run has a call to {call['name']!r}, which the toolkit lacks"
+                )
+            if plain_json(tool.input_schema) != plain_json(call["schema"]):
+                raise ResumeError(
+                    f"the schema of {call['name']!r} has changed since the run halted; "
+                    "resume with the tool as it was, or decline the request"
+                )
+
+
+def _recover(run: Run) -> None:
+    """Settle what a failed worker left: a started call may or may not have done its work."""
+    for _, call in walk(run):
+        if call["state"] == "started" and "child" not in call:
+            if call.get("read_only"):
+                call["state"] = "new"
+            else:
+                finish(call, INTERRUPTED)
+    reopen_volatile(run)
+
+
+def _open_places(run: Run) -> dict[str, list[tuple[Run, Call]]]:
+    places: dict[str, list[tuple[Run, Call]]] = {}
+    for owner, call in walk(run):
+        if call["state"] == "waiting" and "child" not in call and call["shown"]:
+            places.setdefault(call["request"]["id"], []).append((owner, call))
+    return places
+
+
+def _check_can_start(answer: Answer, owner: Run, call: Call) -> None:
+    if call["state"] == "done" or has_run(call) or not has_other_data(call, answer):
+        return
+    for earlier in unsettled(owner):
+        if earlier is call:
+            return
+        if is_blocked(earlier):
+            raise ResumeError(
+                f"the answer to {answer.id!r} has data that is never stored, and its call must "
+                f"wait for {earlier['name']!r}; answer that first, or both together"
+            )

@@ -19,6 +19,7 @@ STYLES = ("openai", "anthropic")
 MODES = ("run", "stream")
 SETUP_KEYS = ("client", "toolkit", "tools", "callbacks")
 _TOOL = {"description": "A tool.", "inputSchema": {"type": "object", "properties": {}}}
+_STUB = {"id": "a", "title": "", "rules": ["A-1"]}  # lets a part of a case be checked alone
 _ARGUMENTS = {"history", "id", "onText", "cancel", "stopAfter", "runId"}
 _DOLLAR_KEYS = {*OPERATORS, "$from", "$ref", "$defs"}
 
@@ -55,7 +56,7 @@ def _load_file(file: Path) -> Iterator[Run]:
         # The cases are checked one by one below, so that a bad one fails alone.
         if not isinstance(content, dict) or not isinstance(content.get("cases"), list):
             raise Malformed('a case file is an object with "about" and a list of "cases"')
-        _validate({**content, "cases": [{"id": "a", "title": "", "rules": ["A-1"]}]}, "")
+        _validate({**content, "cases": [_STUB]}, "")
     except (OSError, ValueError, RecursionError) as error:
         yield Run(file.stem, "A case file that cannot be read", problem=f"{file}: {error}")
         return
@@ -81,25 +82,35 @@ def _validate(value: Json, pointer: str, path: str = "$") -> None:
 
 def expand(case: Json, topic: str, shared: Mapping[str, Json] | None = None) -> list[Run]:
     """The runs of one case. `shared` holds the tools that it may use by name."""
-    _validate(case, "/$defs/case")
-    steps = case.get("steps") or [{key: case[key] for key in ("prompt", "expect") if key in case}]
-    if "steps" in case and {"prompt", "expect"} & case.keys():
-        raise Malformed('with "steps", each "prompt" and "expect" goes in its step')
-    if not any("expect" in step for step in steps):
-        raise Malformed("the case expects nothing")
+    head = ("id", "title", "rules", "styles", "modes")
+    _validate(_only(case, *head) if isinstance(case, dict) else case, "/$defs/case")
     wired = "model" in case
-    modal = wired and any(step.get("do", "resume") == "resume" for step in steps)
     styles = case.get("styles", STYLES if wired else STYLES[:1])
+    steps = _variant(case, styles[0], case.get("modes", MODES)[0])["steps"]
+    modal = wired and any(step.get("do", "resume") == "resume" for step in steps)
     modes = case.get("modes", MODES if modal else MODES[:1])
     runs = []
     for style, mode in product(styles, modes):
-        one = _choose({**case, "steps": steps}, style, mode)
+        one = _variant(case, style, mode)
         id = "/".join([topic, case["id"], *[style] * wired, *[mode] * modal])
         run = Run(id, case["title"], case["rules"], style, model=one.get("model", []))
         run.files, run.requires = one.get("files", {}), one.get("requires", [])
         run.steps = _steps(one, style, mode, shared or {})
         runs.append(run)
     return runs
+
+
+def _variant(case: Json, style: str, mode: str) -> Json:
+    """The case as it reads in one style and mode, checked, with its steps spelt out."""
+    case = _choose(case, style, mode)
+    _validate(case, "/$defs/case")
+    shorthand = _only(case, "prompt", "expect")
+    if "steps" in case and shorthand:
+        raise Malformed('with "steps", each "prompt" and "expect" goes in its step')
+    steps = case.get("steps", [shorthand])
+    if not any("expect" in step for step in steps):
+        raise Malformed("the case expects nothing")
+    return {**case, "steps": steps}
 
 
 def _choose(case: Json, style: str, mode: str) -> Json:
@@ -143,8 +154,8 @@ def _step(step: Json, mode: str) -> Json:
 
 
 def _setup(case: Json, step: Json, style: str, shared: Mapping[str, Json]) -> Json:
-    setup = {**{key: case[key] for key in SETUP_KEYS if key in case}, **step}
-    _validate({"id": "a", "title": "", "rules": ["A-1"], **_without(setup, "do")}, "/$defs/case")
+    setup = {**_only(case, *SETUP_KEYS), **step}
+    _validate({**_STUB, **_without(setup, "do")}, "/$defs/case")
     setup["tools"] = [_tool(tool, shared) for tool in setup.get("tools", [])]
     client: dict[str, Json] = {"model": "test-model"}
     if "generate" not in setup.get("callbacks", {}):
@@ -162,6 +173,10 @@ def _tool(tool: Json, shared: Mapping[str, Json]) -> Json:
     if found := list(violations(tool, "driver.schema.json#/$defs/tool", tool["name"])):
         raise Malformed("; ".join(found))
     return tool
+
+
+def _only(value: Json, *keys: str) -> Json:
+    return {key: value[key] for key in keys if key in value}
 
 
 def _without(value: Json, *keys: str) -> Json:

@@ -79,7 +79,9 @@ def _records(name: str) -> list[Path]:
 
 def _run_ports(suite: Suite, args: argparse.Namespace) -> None:
     partial = bool(args.case or args.rule or args.cases)
-    settings = Settings(args.jobs, args.timeout, args.known, args.record, partial, terminal.progress)
+    settings = Settings(
+        args.jobs, args.timeout, args.known, args.record, partial, terminal.progress
+    )
     kept = [word for path in args.cases for word in ("--cases", path)]
     kept += ["--known", str(args.known)] if args.known else []
 

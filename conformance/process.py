@@ -76,7 +76,9 @@ class Driver:
         try:
             line = self._lines.get(timeout=timeout)
         except queue.Empty:
-            raise self._fail(f"the driver sent no {what} in time", f"waited {timeout:g} s") from None
+            raise self._fail(
+                f"the driver sent no {what} in time", f"waited {timeout:g} s"
+            ) from None
         if not line:
             raise self._fail(f"the driver exited before its {what}")
         try:

@@ -32,7 +32,7 @@ def to_wire(value: Any, rename: bool = True) -> Json:
         return {
             _camel(key) if rename else key: to_wire(item, rename and key not in _VERBATIM)
             for key, item in value.items()
-            if item is not None or not rename
+            if item is not None or not rename or key == "args"
         }
     if isinstance(value, (list, tuple)):
         return [to_wire(item, rename) for item in value]

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import InitVar, is_dataclass
 from enum import Enum
 from inspect import Parameter
-from typing import Annotated, Any, Callable, ForwardRef, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Callable, ForwardRef, Union, get_args, get_origin
 
 from ...errors import UsageError
 from ...jsontext import encode
@@ -36,6 +36,7 @@ _ARRAYS: dict[object, type] = {
     frozenset: frozenset,
     tuple: tuple,
 }
+_MARKERS = ("Required", "NotRequired", "ReadOnly", "Final")
 _VALIDATORS = ("pydantic", "annotated_types", "msgspec")
 _ADVICE = (
     "use str, int, float, bool, a date, Literal, Enum, list, dict, a dataclass or a TypedDict; "
@@ -97,7 +98,7 @@ class Describer:
 
     def _shape(self, hint: Any, scope: Scope) -> Shape:
         if isinstance(hint, (str, ForwardRef)):
-            label = getattr(hint, "__forward_arg__", hint)
+            label = hint if isinstance(hint, str) else hint.__forward_arg__
             hint = scope.resolve(hint)
             if get_origin(hint) and label.isidentifier():  # an alias, which may name itself
                 return self._once(id(hint), label, lambda: self._shape(hint, scope))
@@ -131,9 +132,9 @@ class Describer:
             shape = self._shape(args[0], scope)
             texts = [extra for extra in args[1:] if isinstance(extra, str)]
             return shape.noted(description=texts[-1]) if texts else shape
-        if origin is Literal:
+        if _form(origin) == "Literal":
             return _choice(args, f"Literal{list(args)}")
-        if _marker(origin):
+        if _form(origin) in _MARKERS:
             return self._shape(args[0], scope)
         if origin is Union or getattr(origin, "__name__", "") == "UnionType":
             return shapes.union([self._shape(arg, scope) for arg in args])
@@ -217,16 +218,15 @@ def _refuse_validator(extra: object) -> None:
         )
 
 
-def _marker(origin: object) -> str | None:
-    # By name, since they come from typing or from typing_extensions.
-    name = getattr(origin, "_name", None)
-    return name if name in ("Required", "NotRequired", "ReadOnly", "Final") else None
+def _form(origin: object) -> str | None:
+    """A special form's name, which is the same in typing and in typing_extensions."""
+    return getattr(origin, "_name", None)
 
 
 def _markers(hint: object) -> list[str | None]:
     origin = get_origin(hint)
-    if origin is Annotated or _marker(origin):
-        return [_marker(origin), *_markers(get_args(hint)[0])]
+    if origin is Annotated or _form(origin) in _MARKERS:
+        return [_form(origin), *_markers(get_args(hint)[0])]
     return []
 
 

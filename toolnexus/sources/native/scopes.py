@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
 import sys
 from functools import cached_property
@@ -49,9 +50,14 @@ class Scope:
                 names = {**frame.f_locals, **names}
             frame = frame.f_back
         if inspect.isclass(owner):
-            names.update({own_name: owner, **vars(owner)})
+            nested = {name: value for name, value in vars(owner).items() if _is_hint(value)}
+            names.update({own_name: owner, **nested})
         # A variable or a method named `date` or `list` must not hide the type.
-        return {name: value for name, value in names.items() if _is_hint(value)}
+        return {
+            name: value
+            for name, value in names.items()
+            if _is_hint(value) or not (name in self._globals() or hasattr(builtins, name))
+        }
 
 
 def _is_hint(value: object) -> bool:

@@ -1,6 +1,6 @@
 """Kinds of JSON value: each one's schema beside its converter, so that the two cannot drift.
 
-Models often quote numbers and booleans. A spelling with one meaning is converted; nothing is guessed.
+Models often quote numbers and booleans. A spelling that has only one meaning is converted.
 """
 
 from __future__ import annotations

@@ -1,0 +1,68 @@
+"""The name, description and body in the text of a SKILL.md."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ...errors import MissingExtra
+
+MAX_HEADER_CHARS = 65_536
+_KEYS = ("name", "description")
+_FENCED = re.compile(r"\s*---+[ \t]*\n(.*?)^---+[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"^(name|description):(.*(?:\n[ \t].*)*)", re.MULTILINE)
+
+
+class Document(NamedTuple):
+    fields: dict[str, str]
+    body: str
+    fault: str = ""  # why YAML refused the header
+
+
+def parse(text: str) -> Document | None:
+    """None when the text has no front matter."""
+    fenced = _FENCED.match(text)
+    if not fenced:
+        return None
+    header, body = fenced[1], text[fenced.end() :]
+    if len(header) > MAX_HEADER_CHARS:
+        return Document({}, body, f"the front matter is over {MAX_HEADER_CHARS} characters")
+    try:
+        return Document(_read_yaml(header), body)
+    except ValueError as error:
+        return Document(_rescue(header), body, " ".join(str(error).split()))
+
+
+def _read_yaml(header: str) -> dict[str, str]:
+    try:
+        import yaml
+    except ImportError:
+        raise MissingExtra.named("skills", "PyYAML") from None
+
+    # The C loader is far faster, but nesting deep enough would overflow the C stack.
+    shallow = sum(map(header.count, "[{-:?")) < 500
+    loader = yaml.CSafeLoader if shallow and yaml.__with_libyaml__ else yaml.SafeLoader
+    try:
+        # Nodes keep a scalar as written (`no` stays "no"), and no alias is ever expanded.
+        root = yaml.compose("\n" + header, loader)  # the newline keeps line numbers true
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(error) from None
+    if not isinstance(root, yaml.MappingNode):
+        return _rescue(header)
+    fields: dict[str, str] = {}
+    for key, node in root.value:
+        if key.value in _KEYS and isinstance(node, yaml.ScalarNode) and node.tag[-5:] != ":null":
+            fields.setdefault(key.value, node.value.strip())
+    return fields
+
+
+def _rescue(header: str) -> dict[str, str]:
+    """Read the two keys as plain text, for a header such as `description: Use when: asked`."""
+    fields: dict[str, str] = {}
+    for key, lines in _ENTRY.findall(header):
+        parts = filter(None, map(str.strip, lines.split("\n")))
+        value = " ".join(part for part in parts if part[0] != "#")
+        if value and value[0] not in "|>&*[{!":  # these open YAML that plain text would garble
+            quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
+            fields.setdefault(key, value[1:-1] if quoted else value)
+    return fields

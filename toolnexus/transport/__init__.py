@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from ..clock import Deadline
+from ..errors import LimitExceeded, UsageError
+from .wire import parse_url
 
 
 class Response(Protocol):
@@ -19,7 +21,7 @@ class Response(Protocol):
         """The body, as it arrives. A body cut short raises `NetworkError`."""
 
     def close(self) -> None:
-        """Keep the connection for reuse if the body has ended; otherwise drop it. Never waits."""
+        """Keep the connection for reuse if the body ends within a moment; otherwise drop it."""
 
 
 class HttpTransport(Protocol):
@@ -38,3 +40,31 @@ class HttpTransport(Protocol):
         deadline: Deadline,
         read_timeout: float,
     ) -> Response: ...
+
+
+def read_body(response: Response, limit: int) -> bytes:
+    """The whole body, unless it is over `limit` bytes. The caller still closes the response."""
+    declared = response.header("content-length") or ""
+    # float(), because int() refuses a very long number.
+    if declared.isdecimal() and float(declared) > limit:
+        raise _too_large(response, limit)
+    blocks, size = [], 0
+    for block in response.blocks():
+        size += len(block)
+        if size > limit:
+            raise _too_large(response, limit)
+        blocks.append(block)
+    return b"".join(blocks)
+
+
+def _too_large(response: Response, limit: int) -> LimitExceeded:
+    message = f"the reply is larger than the limit of {limit} bytes (max_reply_bytes)"
+    return LimitExceeded(message, response.status)
+
+
+def same_origin(a: str, b: str) -> bool:
+    """Whether two URLs share scheme, host and port. One that cannot be requested shares none."""
+    try:
+        return parse_url(a).origin == parse_url(b).origin
+    except UsageError:
+        return False

@@ -1,0 +1,141 @@
+"""One socket on which every wait is bounded, in the shape that http.client reads from."""
+
+from __future__ import annotations
+
+import io
+import os
+import selectors
+import socket
+import ssl
+import time
+import weakref
+from collections.abc import Sequence
+from http.client import HTTPResponse
+from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
+
+from ..clock import Deadline
+from .waiting import BLOCK_BYTES, next_slice
+from .wire import Origin, Url
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+T = TypeVar("T")
+Address = tuple[Any, ...]  # one row of getaddrinfo
+
+_ATTEMPT_SECONDS = 3.0  # for an address that has others behind it, such as a dead IPv6 route
+
+
+class Channel(io.RawIOBase):
+    """The socket. Its reads and writes obey `deadline` and `silence`, which each request sets."""
+
+    closed = False  # a buffered reader asks before every read, and a plain attribute is quickest
+
+    def __init__(self, deadline: Deadline, silence: float) -> None:
+        self.deadline = deadline
+        self.silence = silence
+
+    def connect(self, addresses: Sequence[Address]) -> None:
+        for address in addresses[:-1]:
+            try:
+                return self._connect(address, min(self.silence, _ATTEMPT_SECONDS))
+            except OSError:
+                self.deadline.check()
+        return self._connect(addresses[-1], self.silence)
+
+    def _connect(self, address: Address, seconds: float) -> None:
+        sock = self._own(socket.socket(*address[:3]))
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.setblocking(False)
+        try:
+            sock.connect(address[4])
+        except BlockingIOError:
+            end = time.monotonic() + seconds
+            with selectors.DefaultSelector() as selector:
+                selector.register(sock, selectors.EVENT_WRITE)
+                while not selector.select(next_slice(self.deadline, end - time.monotonic())):
+                    pass
+            if code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                raise OSError(code, os.strerror(code)) from None
+
+    def start_tls(self, context: ssl.SSLContext, host: str) -> None:
+        name = host.rstrip(".")
+        sock = context.wrap_socket(self._sock, server_hostname=name, do_handshake_on_connect=False)
+        self._own(sock)
+        self._patiently(sock.do_handshake)
+
+    def _own(self, sock: socket.socket) -> socket.socket:
+        self.hang_up()
+        self._sock = sock
+        # Unlike __del__, this runs before the socket's own warning, even inside a cycle.
+        self.hang_up = weakref.finalize(self, sock.close)
+        return sock
+
+    hang_up: Callable[[], object] = staticmethod(lambda: None)
+
+    def _patiently(self, operation: Callable[..., T], *arguments: object) -> T:
+        left, start = self.silence, time.monotonic()
+        while True:
+            seconds = next_slice(self.deadline, left)
+            if seconds != self._sock.gettimeout():
+                self._sock.settimeout(seconds)
+            try:
+                return operation(*arguments)
+            except socket.timeout as error:
+                if error.errno:  # the system gave up on the connection; our slice has no number
+                    raise
+                left = self.silence - (time.monotonic() - start)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int | None:
+        if self.silence:
+            return self._patiently(self._sock.recv_into, buffer)
+        self._sock.settimeout(0)
+        try:
+            if count := self._sock.recv_into(buffer):
+                return count
+        except (BlockingIOError, ssl.SSLWantReadError):
+            return None
+        raise ConnectionResetError
+
+    def send(self, data: bytes | bytearray) -> None:
+        sent = self._patiently(self._sock.send, data)
+        while sent < len(data):
+            # Released at once: while a view lives, its owner cannot grow a bytearray.
+            with memoryview(data)[sent:] as rest:
+                sent += self._patiently(self._sock.send, rest)
+
+
+class Connection(io.BufferedReader):
+    """A channel to one origin, with a buffer that lasts from one reply to the next."""
+
+    def __init__(self, origin: Origin, channel: Channel) -> None:
+        super().__init__(channel, BLOCK_BYTES)
+        self.origin = origin
+        self.channel = channel
+        self.forwarder: Url | None = None  # a proxy that is sent whole URLs
+        self.process = os.getpid()
+        self.idle_since = 0.0
+
+    def read_head(self, method: str) -> HTTPResponse:
+        while True:
+            reply = HTTPResponse(cast(socket.socket, self), method=method)
+            reply.begin()
+            if not 102 <= reply.status < 200:  # http.client skips 100, but not 103 Early Hints
+                return reply
+
+    def is_quiet(self) -> bool:
+        """False if the server has hung up, or has sent bytes that answer no request."""
+        self.channel.silence = 0
+        try:
+            return not self.peek()
+        except OSError:
+            return False
+
+    def makefile(self, mode: str) -> Connection:
+        return self
+
+    def close(self) -> None:
+        """http.client closes its file after each reply; `channel.hang_up` ends the connection."""

@@ -1,0 +1,47 @@
+"""How long a transport may wait for the network, and what it raises when that fails."""
+
+from __future__ import annotations
+
+from ..clock import Deadline
+from ..errors import NetworkError
+
+BLOCK_BYTES = 1 << 16
+# The end of a stream often trails its last event. Waiting for it is cheaper than a new handshake.
+CLOSE_GRACE = 0.02
+# An Event cannot be waited on together with a socket, so a wait is cut into slices.
+_CANCEL_SLICE = 0.02
+_PLAIN_SLICE = 1.0  # Windows delivers Ctrl-C only between socket calls
+
+
+def next_slice(deadline: Deadline, silence_left: float) -> float:
+    """Seconds to block before looking up again. Raises once the run or the silence is over."""
+    deadline.check()
+    if silence_left <= 0:
+        raise TimeoutError
+    longest = _PLAIN_SLICE if deadline.cancel is None else _CANCEL_SLICE
+    remaining = deadline.remaining()
+    if remaining is not None:
+        longest = min(longest, max(remaining, 0.001))
+    return min(longest, silence_left)
+
+
+def went_silent(address: str, read_timeout: float) -> NetworkError:
+    return NetworkError(f"{address} timed out: it was silent for {read_timeout:g} s")
+
+
+def broke(address: str, cause: BaseException) -> NetworkError:
+    import http.client
+    import ssl
+
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        reason = (
+            f"its certificate was refused ({cause.verify_message}); "
+            "to trust a private authority, name its file in SSL_CERT_FILE"
+        )
+    elif isinstance(cause, http.client.IncompleteRead):
+        reason = "the reply was cut short"
+    elif isinstance(cause, OSError):
+        reason = cause.strerror or str(cause) or type(cause).__name__
+    else:  # its text may quote the URL, or whatever the server sent
+        reason = f"the reply is not valid HTTP ({type(cause).__name__})"
+    return NetworkError(f"the connection to {address} failed: {reason}")

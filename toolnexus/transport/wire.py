@@ -1,0 +1,117 @@
+"""What may go into a request, checked alike for every transport. No I/O.
+
+URLs and header values hold secrets, so no message here repeats one.
+"""
+
+from __future__ import annotations
+
+import re
+from binascii import b2a_base64
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
+
+from ..errors import UsageError
+from ..version import VERSION
+
+_PORTS = {"http": 80, "https": 443}
+_DEFAULT_HEADERS = {"User-Agent": f"toolnexus/{VERSION}", "Accept-Encoding": "identity"}
+_is_token = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
+_is_host = re.compile(r"[a-z0-9_.:-]+").fullmatch
+
+
+class Origin(NamedTuple):
+    scheme: str
+    host: str  # ASCII and lower case; an IPv6 address has no brackets
+    port: int
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Url(NamedTuple):
+    origin: Origin
+    authority: str  # the Host header
+    target: str  # path and query, percent-encoded
+    credentials: str | None  # "user:password@", as an Authorization header
+
+    def absolute(self) -> str:
+        return f"{self.origin.scheme}://{self.authority}{self.target}"
+
+
+@lru_cache(maxsize=64)
+def parse_url(url: str) -> Url:
+    # urlsplit would drop these without a word.
+    if any(character < " " or character == "\x7f" for character in url):
+        raise UsageError("the URL holds a line break or another control character")
+    try:
+        parts = urlsplit(url.strip())
+        origin = _origin_of(parts)
+        target = (parts.path or "/") + ("?" + parts.query if parts.query else "")
+        target = quote(target, safe="%/?:@!$&'()*+,;=[]")
+        authority = origin.address.removesuffix(f":{_PORTS[origin.scheme]}")
+        return Url(origin, authority, target, _credentials_of(parts))
+    except UsageError:
+        raise
+    except ValueError:
+        raise UsageError("the URL is malformed: check its host and port") from None
+
+
+def _origin_of(parts: SplitResult) -> Origin:
+    if parts.scheme not in _PORTS:
+        raise UsageError("the URL must start with http:// or https://")
+    host = parts.hostname or ""
+    if not host.isascii():
+        host = host.encode("idna").decode()
+    # Browsers end the host at a backslash, so a person would read another host than we do.
+    if not _is_host(host) or parts.port == 0 or "\\" in parts.netloc:
+        raise ValueError
+    return Origin(parts.scheme, host, parts.port or _PORTS[parts.scheme])
+
+
+def _credentials_of(parts: SplitResult) -> str | None:
+    if parts.username is None:
+        return None
+    pair = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+    return "Basic " + b2a_base64(pair, newline=False).decode()
+
+
+def check_method(method: str) -> None:
+    if not isinstance(method, str) or not _is_token(method):
+        raise UsageError(f"method must be an HTTP method such as 'GET', not {method!r}")
+
+
+def request_headers(url: Url, headers: Mapping[str, str]) -> dict[str, str]:
+    """The headers to send. Of names that differ only in case, the last one counts."""
+    fields = {name.lower(): (name, value) for name, value in _DEFAULT_HEADERS.items()}
+    if url.credentials:
+        fields["authorization"] = ("Authorization", url.credentials)
+    for name, value in headers.items():
+        value = header_value(name, value)
+        fields[name.lower()] = (name, value)
+    # The body alone decides where the request ends.
+    fields.pop("content-length", None)
+    fields.pop("transfer-encoding", None)
+    return dict(fields.values())
+
+
+def header_value(name: str, value: str) -> str:
+    """The value without the white space around it, which a key read from a file often has."""
+    if not isinstance(name, str) or not _is_token(name):
+        raise UsageError("a header's name may hold only letters, digits and '-': no ':' or space")
+    if not isinstance(value, str):
+        raise UsageError(f"header {name!r} must be a str, not {type(value).__name__}")
+    value = value.strip()
+    plain = value.isascii() and value.isprintable()
+    if not plain and re.search(r"[^\t -~\xa0-\xff]", value):
+        raise UsageError(
+            f"header {name!r} holds a line break or another character that HTTP cannot carry"
+        )
+    return value
+
+
+def encode_head(method: str, target: str, headers: Mapping[str, str]) -> bytes:
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    return f"{method} {target} HTTP/1.1\r\n{lines}\r\n".encode("latin-1")

@@ -85,7 +85,8 @@ def _scoreboard(ports: list[PortReport]) -> Html:
 
 def _port_head(element: str, port: PortReport) -> Html:
     state = tag(f"span.state.{_class(port['state'])}", STATES[port["state"]])
-    return tag(f"{element}.port", tag("b", port["name"]), tag("small", port["version"], " ", state))
+    version = f"{port['version']}, " if port["version"] else ""
+    return tag(f"{element}.port", tag("b", port["name"]), tag("small", version, state))
 
 
 def _scores(port: PortReport) -> list[Html]:
@@ -126,7 +127,10 @@ def _matrix(report: Report, score: Score) -> Html:
 
 
 def _rule(report: Report, rule: Rule) -> Html:
-    titles = {run["id"]: run["title"] for run in report["runs"] if rule["id"] in run["rules"]}
+    citing = [run for run in report["runs"] if rule["id"] in run["rules"]]
+    # A run that also needs a ruling or an extension is shown under that rule, in its own score.
+    runs = [run for run in citing if run["score"] == rule["score"]] or citing
+    titles = {run["id"]: run["title"] for run in runs}
     cells, findings, differs = [], [], False
     for port in report["ports"]:
         results = [result for result in port["results"] if result["id"] in titles]

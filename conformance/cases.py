@@ -21,7 +21,6 @@ SETUP_KEYS = ("client", "toolkit", "tools", "callbacks")
 _TOOL = {"description": "A tool.", "inputSchema": {"type": "object", "properties": {}}}
 _STUB = {"id": "a", "title": "", "rules": ["A-1"]}  # lets a part of a case be checked alone
 _ARGUMENTS = {"history", "id", "onText", "cancel", "stopAfter", "runId"}
-_DOLLAR_KEYS = {*OPERATORS, "$from", "$ref", "$defs"}
 
 
 @dataclass
@@ -63,7 +62,7 @@ def _load_file(file: Path) -> Iterator[Run]:
     for index, case in enumerate(content["cases"]):
         try:
             yield from expand(case, file.stem, content.get("tools", {}))
-        except Malformed as error:
+        except (Malformed, RecursionError) as error:
             name = case.get("id", index) if isinstance(case, dict) else index
             yield Run(f"{file.stem}/{name}", "A malformed case", problem=f"{file}: {error}")
 
@@ -121,16 +120,23 @@ def _choose(case: Json, style: str, mode: str) -> Json:
                 if isinstance(node[name], dict) and key in node[name]:
                     return node[name][key]
             raise Malformed(f"a $by has nothing for {style}/{mode}")
-        if name and name not in _DOLLAR_KEYS:
-            raise Malformed(f"unknown operator {name}; there are {', '.join(sorted(OPERATORS))}")
-        if name == "$regex":
-            try:
-                re.compile(node[name])
-            except (re.error, TypeError) as error:
-                raise Malformed(f"bad $regex {node[name]!r}: {error}") from error
+        if name and name != "$ref":  # which a tool's schema may hold
+            _check_operator(name, node[name])
         return node
 
     return rewrite(case, pick)
+
+
+def _check_operator(name: str, argument: Json) -> None:
+    if name not in OPERATORS:
+        raise Malformed(f"unknown operator {name}; there are $by, {', '.join(OPERATORS)}")
+    if not isinstance(argument, OPERATORS[name]):
+        raise Malformed(f"{name} cannot take {json.dumps(argument)}")
+    if name == "$regex":
+        try:
+            re.compile(argument)
+        except re.error as error:
+            raise Malformed(f"bad $regex {argument!r}: {error}") from error
 
 
 def _steps(case: Json, style: str, mode: str, shared: Mapping[str, Json]) -> list[Json]:

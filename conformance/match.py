@@ -48,7 +48,7 @@ def lookup(value: Json, path: str) -> Json:
 
 def _holds(seen: Json, texts: Json) -> list[bool]:
     whole = seen if isinstance(seen, str) else json.dumps(seen, ensure_ascii=False)
-    return [text in whole for text in ([texts] if isinstance(texts, str) else texts)]
+    return [str(text) in whole for text in ([texts] if isinstance(texts, str) else texts)]
 
 
 _TESTS: dict[str, Callable[[Json, Json], bool]] = {
@@ -59,7 +59,15 @@ _TESTS: dict[str, Callable[[Json, Json], bool]] = {
     "$contains": lambda seen, texts: all(_holds(seen, texts)),
     "$lacks": lambda seen, texts: not any(_holds(seen, texts)),
 }
-OPERATORS = {*_TESTS, "$absent", "$bind", "$has", "$json"}
+# What each operator's argument must be.
+OPERATORS: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(["$any", "$prefix", "$regex", "$bind", "$from"], (str,)),
+    **dict.fromkeys(["$contains", "$lacks"], (str, list)),
+    "$atLeast": (int, float),
+    "$absent": (bool,),
+    "$has": (dict,),
+    "$json": (object,),
+}
 
 
 class Matcher:

@@ -69,7 +69,7 @@ def transcript(messages: Json, style: str) -> list[str]:
 
 def _call(id: str, name: str, args: Json) -> str:
     text = json.dumps(args, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return f"call {id}: {name}" + f" {text}" * (args != {})
+    return f"call {id}: {name}" if args == {} else f"call {id}: {name} {text}"
 
 
 def _parsed(arguments: Json) -> Json:

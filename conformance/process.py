@@ -56,17 +56,17 @@ class Driver:
             raise DriverError(f"cannot start {shlex.join(self.command)}: {error}") from error
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._stderr: deque[bytes] = deque(maxlen=15)
+        # Each pipe has a thread, so that only the wait for a reply can block, and it has a limit.
+        self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=_feed, args=(process.stdin, self._outbox), daemon=True).start()
         _pump(process.stdout, self._lines.put, MAX_LINE)
         self._stderr_pump = _pump(process.stderr, self._stderr.append, 500)
         self.greeting = self._read("greeting", self.timeout * START_TIMEOUT)
 
     def ask(self, message: Json) -> Json:
         self.start()
-        assert self._process and self._process.stdin
         self._seq += 1
-        with suppress(OSError):  # a driver that has died is reported by the read below
-            self._process.stdin.write(json.dumps({"seq": self._seq, **message}).encode() + b"\n")
-            self._process.stdin.flush()
+        self._outbox.put(json.dumps({"seq": self._seq, **message}).encode() + b"\n")
         reply = self._read("reply", self.timeout)
         if reply["seq"] != self._seq:
             raise self._fail("the driver's reply has the wrong seq")
@@ -99,10 +99,10 @@ class Driver:
 
     def close(self, patience: float = 1) -> None:
         process, self._process = self._process, None
-        if not process or not process.stdin:
+        if not process:
             return
-        with suppress(OSError, subprocess.TimeoutExpired):
-            process.stdin.close()
+        self._outbox.put(b"")
+        with suppress(subprocess.TimeoutExpired):
             process.wait(patience)
         with suppress(OSError):
             if sys.platform == "win32":
@@ -110,6 +110,13 @@ class Driver:
             else:
                 os.killpg(process.pid, signal.SIGKILL)  # with whatever the driver started
         process.wait()
+
+
+def _feed(pipe: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
+    with suppress(OSError), pipe:  # a driver that has died is reported when its reply is missed
+        while line := lines.get():
+            pipe.write(line)
+            pipe.flush()
 
 
 def _pump(pipe: IO[bytes] | None, take: Callable[[bytes], None], limit: int) -> threading.Thread:

@@ -11,12 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .report import Json, Result
+from .spec_files import violations
 
 RECORDS = Path(__file__).parent / "ports"
-
-
-class BadRecord(ValueError):
-    """A file is not a port's record."""
 
 
 def path_of(port: str, version: str) -> Path:
@@ -27,18 +24,15 @@ def read(path: Path) -> Json:
     """A record: its `port`, its `version`, and `results` by the id of the run."""
     try:
         record = json.loads(path.read_bytes())
-        results = {
-            id: Result(
-                id=id,
-                status=entry["status"],
-                differences=entry.get("differences", []),
-                reason=entry.get("reason", ""),
-            )
-            for id, entry in record["results"].items()
-        }
-        return {"port": record["port"], "version": record["version"], "results": results}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise BadRecord(f"{path} is not a record that --record wrote: {error!r}") from error
+        if found := next(violations(record, "port-record.schema.json"), None):
+            raise ValueError(found)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path} is not a record that --record wrote: {error}") from error
+    record["results"] = {
+        id: {"id": id, "differences": [], "reason": "", **entry}
+        for id, entry in record["results"].items()
+    }
+    return record
 
 
 def write(path: Path, port: str, version: str, results: Iterable[Result]) -> None:

@@ -24,7 +24,7 @@ class Message(NamedTuple):
 
 
 def number_calls(turns: list[Json]) -> list[Json]:
-    """Spell out each call, and give those with no id c1, c2 and so on by their place in the case."""
+    """Spell out each call, and name those with no id c1, c2 and so on by their place."""
     numbers = count(1)
 
     def spell(call: Json) -> Json:
@@ -142,7 +142,7 @@ def _anthropic(message: Message) -> Json:
 
 def _anthropic_events(message: Message) -> Iterator[Json]:
     whole = _anthropic(message)
-    start = {**whole, "content": [], "stop_reason": None}
+    start: Json = {**whole, "content": [], "stop_reason": None}
     end = {"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}}
     if "usage" in whole:
         start["usage"] = {**whole["usage"], "output_tokens": 0}
@@ -185,7 +185,7 @@ def _responses(message: Message) -> Json:
 
 def _responses_events(message: Message) -> Iterator[Json]:
     whole = _responses(message)
-    start = {**whole, "status": "in_progress", "output": [], "usage": None}
+    start: Json = {**whole, "status": "in_progress", "output": [], "usage": None}
     yield {"type": "response.created", "response": start}
     for index, item in enumerate(whole["output"]):
         said = item["type"] == "message"

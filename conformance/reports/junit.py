@@ -1,4 +1,4 @@
-"""The report as JUnit XML: a suite for each port, in which all but passes and failures are skips."""
+"""The report as JUnit XML: a suite for each port. What neither passed nor failed is a skip."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ runpy.run_module(module, run_name="__main__")"""
 
 
 def launch(python: str | Path, package: str, first: Path | None) -> list[str]:
-    """The command that runs a driver on this interpreter, importing from `first` before all else."""
+    """The command that runs a driver on this interpreter, with `first` leading its path."""
     argv = [python, "-I", "-c", _BOOT, f"{package}.driver", SUITE.parent, first]
     return [str(word) for word in argv if word]
 

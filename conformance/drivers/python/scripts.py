@@ -24,7 +24,7 @@ def snake_keys(fields: Mapping[str, Json]) -> dict[str, Any]:
 
 
 def to_wire(value: Any, rename: bool = True) -> Json:
-    """A copy as plain JSON, with the port's own names in camelCase and its unset fields left out."""
+    """A copy as plain JSON, with the port's names in camelCase and unset fields left out."""
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         value, rename = fields, True
@@ -44,7 +44,7 @@ def _camel(name: str) -> str:
 
 
 def traced_input(call: str, given: Any) -> Json:
-    if call == "generate" or call == "generateStream":
+    if call.startswith("generate"):
         given = {key: given[key] for key in ("messages", "tools", "model")}
     seen = to_wire(given, rename=call != "bodyTransform")
     if call == "afterLLM" and seen["response"].get("streamed"):
@@ -73,13 +73,21 @@ def outcome(port: Any, call: str, action: Json, given: Any) -> Any:
     if "merge" in action:
         return {**given, **action["merge"]}
     value = action.get("return")
-    if call == "generate" or call == "generateStream":
+    if call.startswith("generate"):
         value = snake_keys(value)
         if "usage" in value:
             value["usage"] = snake_keys(value["usage"])
-    return _chunks(value) if call == "generateStream" else value
+    return value
 
 
-def _chunks(reply: Json) -> Iterator[Json]:
-    yield from ({"content": delta} for delta in reply.pop("deltas", []))
-    yield reply
+def emitting(generate: Callable[[Any], Json]) -> Callable[[Any, Callable[[Json], None]], Json]:
+    """A scripted `generate` as a `generate_stream`."""
+
+    def generate_stream(request: Any, emit: Callable[[Json], None]) -> Json:
+        reply = generate(request)
+        deltas = reply.pop("deltas", [])
+        for delta in deltas:
+            emit({"type": "text", "delta": delta})
+        return {"content": "".join(deltas), **reply}
+
+    return generate_stream

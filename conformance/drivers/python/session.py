@@ -15,7 +15,7 @@ from importlib import import_module
 from typing import Any
 
 from ...report import Json
-from .scripts import actions, outcome, snake, snake_keys, to_wire, traced_input
+from .scripts import actions, emitting, outcome, snake, snake_keys, to_wire, traced_input
 
 HOOKS = ("beforeLLM", "afterLLM", "beforeTool", "afterTool", "afterRound")
 SHARED_FEATURES = {
@@ -153,6 +153,8 @@ class Session:
         for call, script in callbacks.items():
             holder = options.setdefault("hooks", {}) if call in HOOKS else options
             holder[snake(call)] = self.scripted(call, script)
+        if "generate_stream" in options:
+            options["generate_stream"] = emitting(options["generate_stream"])
         if "store_dir" in options:
             options["store"] = self.port.FileConversationStore(options.pop("store_dir"))
         if "runs_file" in options:

@@ -14,7 +14,7 @@ _PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 
 
 def command(local: Path | None) -> list[str]:
-    """`local` is a virtual environment that has the port, or a project folder to install it from."""
+    """`local` is a virtual environment that has the port, or a folder to install it from."""
     if local and (local / _PYTHON).exists():
         return launch(local / _PYTHON, __name__, None)
     venv = cache_dir("python-async") / ("local" if local else REQUIREMENT.replace("==", "-"))

@@ -1,0 +1,37 @@
+"""A driver with no port. `sanitize` returns its text, unless the text names a way to misbehave."""
+
+import json
+import os
+import sys
+import time
+
+features = {"steps": [] if "bare" in sys.argv else ["sanitize"]}
+print(json.dumps({"protocol": 1, "port": "fake", "version": "1", "features": features}), flush=True)
+for line in sys.stdin:
+    step = json.loads(line)
+    text = step.get("text")
+    reply = {"seq": step["seq"], "value": text.upper() if text and "upper" in sys.argv else text}
+    if text == "crash":
+        sys.exit("out of cheese")
+    elif text == "hang":
+        time.sleep(60)
+    elif text == "junk":
+        print("Listening on \x1b[2Jport 80")
+    elif text == "flood":
+        while True:
+            sys.stdout.write("x" * 2**20)
+    elif text == "deep":
+        reply["value"] = json.loads("[" * 600 + "]" * 600)
+    elif text == "seq":
+        reply["seq"] += 1
+    elif text == "shape":
+        reply["trace"] = "nothing"
+    elif text == "decline":
+        reply["unsupported"] = "no such type"
+    elif text == "env":
+        reply["value"] = dict(os.environ)
+    elif text == "message":
+        reply["value"] = step
+    print(json.dumps(reply), flush=True)
+    if text == "deaf":
+        time.sleep(60)

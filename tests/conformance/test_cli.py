@@ -1,0 +1,71 @@
+"""Choosing cases, and the terminal and JUnit reports."""
+
+import re
+import shlex
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from conformance.cli import main
+
+from .helpers import ROOT, echo, fake, run, write_cases
+
+
+def listed(capsys, *flags):
+    assert main(["--list", *flags]) == 0
+    return [line.split()[0] for line in capsys.readouterr().out.splitlines()]
+
+
+def test_cases_are_chosen_by_id_and_by_rule(capsys):
+    assert len(listed(capsys, "--case", "halt/login")) == 4
+    assert listed(capsys, "--case", "*/anthropic/run", "--rule", "wait-4") == [
+        "wait/no-answer/anthropic/run"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--case nothing", "matches no case"),
+        ("--port cobol", "no port 'cobol'"),
+        ("--port js=no/such/folder", "does not exist"),
+        ("--port js --port rust --known x", "name one port"),
+        ("--recorded cobol", "is not a record"),
+        ("--jobs 0", "above 0"),
+    ],
+)
+def test_a_wrong_command_line_is_refused(capsys, flags, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(flags.split())
+    assert message in capsys.readouterr().err
+
+
+def test_the_walk_through_gives_the_failure_that_it_shows(tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/conformance.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    assert main(["--driver", shlex.join([sys.executable, "driver.py"]), "--case", "values"]) == 1
+    out = capsys.readouterr().out
+    assert re.search(r"```text\n(.*?)  \.\.\.", page, re.S)[1] in out
+    rerun = shlex.split(re.search(r"rerun: python3 -m conformance (.*)", out)[1])
+    assert main(rerun) == 1
+    assert capsys.readouterr().out.endswith("0 passed, 1 failed\n")
+
+
+def test_junit_is_well_formed_whatever_a_port_says(tmp_path):
+    cases = [echo("a", "a", "a"), echo("b", "]]><x>\0\ud800\ufffe", ""), echo("c", "decline", "")]
+    flags = ("--cases", write_cases(tmp_path, *cases), "--junit", tmp_path / "new/junit.xml")
+    run(tmp_path, *flags, "--driver", fake())
+    suite = ElementTree.parse(tmp_path / "new/junit.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert "]]><x>" in suite.find("testcase/failure").text
+
+
+def test_the_runner_needs_neither_the_port_nor_a_package():
+    code = (
+        "import sys; from conformance.cli import main; "
+        "assert main(['--case', 'halt/login']) == 0; assert 'toolnexus' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT, check=True)

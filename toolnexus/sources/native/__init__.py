@@ -98,7 +98,7 @@ def _define(
     if isinstance(fn, str):
         raise UsageError(f"the first argument is the function; write name={fn!r}")
     check_blocking(fn, f"tool {name or getattr(fn, '__name__', fn)!r}")
-    parameters = Parameters(fn, describe=input_schema is None)
+    parameters = Parameters(fn, input_schema)
     title = parameters.name if name is None else name
     if any(map(inspect.isgeneratorfunction, (fn, type(fn).__call__))):
         raise UsageError(f"tool {title!r} is a generator: `return` its whole result, not `yield`")
@@ -107,7 +107,7 @@ def _define(
         made = FunctionTool(
             title,
             parameters.summary if description is None else description,
-            parameters.schema if input_schema is None else input_schema,
+            parameters.schema,
             source,
             partial(_execute, title, function, parameters),
             read_only,
@@ -148,4 +148,4 @@ def _judge(rule: Callable[[JSONObject], bool], parameters: Parameters, args: JSO
         values = parameters.convert(args)
     except Mismatch:
         return True  # what cannot be judged is never waved through
-    return rule(values)
+    return rule({**parameters.defaults, **values})

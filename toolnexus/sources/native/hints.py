@@ -89,8 +89,6 @@ class Describer:
     def _field(self, parameter: Parameter, scope: Scope, notes: Mapping[str, str]) -> Field:
         hint, default = parameter.annotation, parameter.default
         _refuse_validator(default)
-        if hint is parameter.empty and isinstance(default, bool):
-            hint = bool  # or "false" would arrive as a true value
         shape = _with_note(self._shape(hint, scope), notes.get(parameter.name))
         if default is parameter.empty:
             return Field(parameter.name, shape, True)

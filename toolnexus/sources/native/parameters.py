@@ -9,57 +9,54 @@ from inspect import Parameter
 from typing import Any, Callable
 
 from ...errors import UsageError
-from ...types import JSONObject, Tool, ToolContext
-from . import docstrings, shapes
+from ...types import JSONObject, JSONSchema, Tool, ToolContext
+from . import docstrings
 from .hints import Describer
 from .scopes import Scope
+from .shapes import Mismatch
+
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class Parameters:
-    """A signature, read once. With `describe` off, a hint that has no schema checks nothing."""
+    """A signature, read once. Beside a given schema, a hint with no JSON form checks nothing."""
 
-    def __init__(self, function: Callable[..., object], describe: bool) -> None:
-        inner, given, bound = _peel(function)
+    def __init__(self, function: Callable[..., object], given_schema: JSONSchema | None) -> None:
+        inner, positions, bound = _peel(function)
         self.name: str = getattr(function, "__name__", None) or _name_of(inner)
         body = inner if inspect.isroutine(inner) or inspect.isclass(inner) else type(inner).__call__
         self.summary, notes = docstrings.parse(body.__doc__ or inner.__doc__)
         scope = Scope(body)
 
-        every = self._signature(inner)
-        first = every[0].name if every else None
-        self.needs_instance = first == "self" and not given and first not in bound
+        every = _signature(inner)
         leading = [p.name for p in every if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        bound.update(leading[: given + self.needs_instance])
+        bound.update(leading[:positions])
+        self.needs_instance = (
+            bool(leading) and leading[0] not in bound and _is_self(leading[0], body)
+        )
+        bound.update(leading[: self.needs_instance])
         free = [p for p in every if p.name not in bound or p.kind is p.VAR_KEYWORD]
 
-        self._positional = [p.name for p in free if p.kind is p.POSITIONAL_ONLY]
+        self._positional = [p for p in free if p.kind is p.POSITIONAL_ONLY]
         self._contexts = [p.name for p in free if _takes_context(p, scope)]
         free = [p for p in free if p.name not in self._contexts]
-        self._takes_whole = [(p.name, p.annotation, p.kind < p.VAR_POSITIONAL) for p in free] == [
-            ("args", Parameter.empty, True)
-        ]
+        self._takes_whole = len(free) == 1 and _takes_whole(free[0])
         if self._takes_whole:
-            self._defaults: JSONObject = {}
-            shape = shapes.record([], rest=shapes.ANY)
-        else:
-            self._defaults = {p.name: p.default for p in free if p.default is not p.empty}
-            describer = Describer(self.name, strict=describe)
-            shape = describer.arguments(free, scope, notes, hidden={*bound, *self._contexts})
-        self.schema = shape.schema
-        self._convert = shape.convert
+            free = [Parameter("args", Parameter.VAR_KEYWORD)]
+        hidden = set() if self._takes_whole else {*bound, *self._contexts}
 
-    def _signature(self, function: Callable[..., object]) -> list[Parameter]:
-        try:
-            return list(inspect.signature(function).parameters.values())
-        except ValueError:
-            raise UsageError(f"{self.name} has no signature; call it from a `def`") from None
+        self.defaults = {p.name: p.default for p in free if p.default is not p.empty}
+        free = [p.replace(annotation=bool) if _is_flag(p, given_schema) else p for p in free]
+        describer = Describer(self.name, strict=given_schema is None)
+        self._shape = describer.arguments(free, scope, notes, hidden)
+        self.schema = self._shape.schema if given_schema is None else given_schema
 
     def convert(self, args: JSONObject) -> JSONObject:
-        """The arguments as the function gets them, with its defaults. Raises `Mismatch`."""
+        """The arguments as the function gets them. Raises `Mismatch`."""
         try:
-            return {**self._defaults, **self._convert(args)}
+            return dict(self._shape.convert(args))
         except RecursionError:
-            raise shapes.Mismatch("nested too deeply") from None
+            raise Mismatch("nested too deeply") from None
 
     def call(
         self, function: Callable[..., object], values: JSONObject, ctx: ToolContext | None
@@ -68,7 +65,7 @@ class Parameters:
             values = {"args": values}
         for name in self._contexts:
             values[name] = ctx or ToolContext()
-        return function(*[values.pop(name) for name in self._positional], **values)
+        return function(*[values.pop(p.name, p.default) for p in self._positional], **values)
 
 
 def _peel(function: Any) -> tuple[Any, int, set[str]]:
@@ -95,8 +92,36 @@ def _name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
+def _signature(function: Callable[..., object]) -> list[Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:
+        raise UsageError(f"{_name_of(function)} has no signature; call it from a `def`") from None
+
+
+def _is_self(first: str, body: Any) -> bool:
+    if first == "cls" and (method := re.search(r"\w+\.\w+$", body.__qualname__)):
+        raise UsageError(f"for a class method, write define_tool({method[0]}), not @tool")
+    return first == "self"
+
+
+def _takes_whole(parameter: Parameter) -> bool:
+    plain = parameter.kind not in _VARIADIC and parameter.annotation is parameter.empty
+    return plain and parameter.name == "args"
+
+
+def _is_flag(parameter: Parameter, schema: JSONSchema | None) -> bool:
+    """A boolean with no hint. Left unconverted, "false" would arrive as a true value."""
+    if parameter.annotation is not parameter.empty or parameter.kind in _VARIADIC:
+        return False
+    try:
+        return schema["properties"][parameter.name]["type"] == "boolean"  # type: ignore[index,no-any-return]
+    except (KeyError, TypeError):
+        return isinstance(parameter.default, bool)
+
+
 def _takes_context(parameter: Parameter, scope: Scope) -> bool:
-    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+    if parameter.kind in _VARIADIC:
         return False
     hint = parameter.annotation
     if parameter.name == "ctx" or hint is parameter.empty:

@@ -91,6 +91,9 @@ def load_skills(
         log.warning("skipped the skill at %s (%s): %s", skip.location, skip.reason, skip.detail)
     for warning in warnings:
         log.warning("shorten the %d-character description in %s", warning.chars, warning.location)
+    for skill in chosen.values():
+        if skill.description is None and skill.origin == "fs":
+            log.warning("the prompt omits %s, as no description was read in it", skill.location)
     schema = {
         "type": "object",
         "properties": {"name": {"type": "string", "description": "The name of the skill to load"}},

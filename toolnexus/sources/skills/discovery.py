@@ -165,7 +165,7 @@ def _from_data(skill: object) -> SkillInfo | SkillSkip:
     if not all(isinstance(text, str) for text in texts if text is not None):
         raise UsageError(f"each field and resource of skill {skill.name!r} must be a str")
     if not skill.name:
-        return SkillSkip(skill.base or "skill://", "missing-name")
+        return SkillSkip(skill.base or "skill://", "missing-name", "give the SkillDef a name")
     base = skill.base or f"skill://{skill.name}/"
     resources = [str(resource) for resource in _as_list(skill.resources)]
     content = skill.content or ""

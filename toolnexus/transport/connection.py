@@ -1,4 +1,4 @@
-"""One socket on which every wait is bounded, in the shape that http.client reads from."""
+"""Sockets on which every wait is bounded, in the shape that http.client reads, and their pool."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ import ssl
 import time
 import weakref
 from collections.abc import Sequence
-from http.client import HTTPResponse
+from http.client import HTTPException, HTTPResponse
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
 from ..clock import Deadline
-from .waiting import BLOCK_BYTES, next_slice
+from ..errors import ToolnexusError
+from .waiting import BLOCK_BYTES, Silence, broke, next_slice, went_silent
 from .wire import Origin, Url
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ T = TypeVar("T")
 Address = tuple[Any, ...]  # one row of getaddrinfo
 
 _ATTEMPT_SECONDS = 3.0  # for an address that has others behind it, such as a dead IPv6 route
+_MAX_IDLE = 100
+_MAX_IDLE_SECONDS = 60  # routers forget a quiet connection without telling either end
+_FAILURES = (OSError, HTTPException, ValueError)
 
 
 class Channel(io.RawIOBase):
@@ -33,7 +37,8 @@ class Channel(io.RawIOBase):
 
     def __init__(self, deadline: Deadline, silence: float) -> None:
         self.deadline = deadline
-        self.silence = silence
+        self.silence = silence  # 0: take only what has arrived
+        self.hang_up: Callable[[], object] = lambda: None
 
     def connect(self, addresses: Sequence[Address]) -> None:
         for address in addresses[:-1]:
@@ -71,7 +76,14 @@ class Channel(io.RawIOBase):
         self.hang_up = weakref.finalize(self, sock.close)
         return sock
 
-    hang_up: Callable[[], object] = staticmethod(lambda: None)
+    def abandon(self, peer: Origin, error: BaseException) -> BaseException:
+        """Hang up, and give the error to raise."""
+        self.hang_up()
+        if isinstance(error, ToolnexusError) or not isinstance(error, _FAILURES):
+            return error
+        if isinstance(error, Silence):
+            return went_silent(peer.address, self.silence)
+        return broke(peer.address, error)
 
     def _patiently(self, operation: Callable[..., T], *arguments: object) -> T:
         left, start = self.silence, time.monotonic()
@@ -139,3 +151,40 @@ class Connection(io.BufferedReader):
 
     def close(self) -> None:
         """http.client closes its file after each reply; `channel.hang_up` ends the connection."""
+
+
+class Pool:
+    """Idle connections, oldest first. `list.remove` is the claim, so a fork can copy no lock."""
+
+    def __init__(self) -> None:
+        self._idle: list[Connection] = []
+
+    def take(self, origin: Origin) -> Connection | None:
+        for connection in self._idle[::-1]:
+            if connection.origin == origin and self._claim(connection):
+                if (
+                    connection.process == os.getpid()
+                    and time.monotonic() - connection.idle_since < _MAX_IDLE_SECONDS
+                    and connection.is_quiet()
+                ):
+                    return connection
+                connection.channel.hang_up()
+        return None
+
+    def give(self, connection: Connection) -> None:
+        connection.idle_since = time.monotonic()
+        self._idle.append(connection)
+        if len(self._idle) > _MAX_IDLE:
+            self.trim(_MAX_IDLE)
+
+    def trim(self, keep: int) -> None:
+        for connection in self._idle[::-1][keep:]:
+            if self._claim(connection):
+                connection.channel.hang_up()
+
+    def _claim(self, connection: Connection) -> bool:
+        try:
+            self._idle.remove(connection)
+        except ValueError:
+            return False
+        return True

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import socket
 import ssl
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from http.client import HTTPException, HTTPResponse, IncompleteRead
+from http.client import HTTPResponse
 from typing import Callable
 
 from ..clock import Deadline
-from ..errors import NetworkError, ToolnexusError
-from .connection import Address, Channel, Connection
+from ..errors import NetworkError
+from .connection import Address, Channel, Connection, Pool
 from .environment import proxy_for, tls_context
-from .waiting import BLOCK_BYTES, CLOSE_GRACE, broke, went_silent
+from .response import StdlibResponse
+from .waiting import BLOCK_BYTES, broke
 from .wire import Origin, Url, check_method, encode_head, parse_url, request_headers
-
-_MAX_IDLE = 100
-_MAX_IDLE_SECONDS = 60  # routers forget a quiet connection without telling either end
-_FAILURES = (OSError, HTTPException, ValueError)
 
 
 class StdlibTransport:
@@ -38,7 +32,7 @@ class StdlibTransport:
     ) -> None:
         self._ssl_context = ssl_context
         self._check_address = check_address
-        self._pool = _Pool()
+        self._pool = Pool()
 
     def request(
         self,
@@ -48,7 +42,7 @@ class StdlibTransport:
         body: Sequence[bytes | bytearray],
         deadline: Deadline,
         read_timeout: float,
-    ) -> _Response:
+    ) -> StdlibResponse:
         check_method(method)
         place = parse_url(url)
         fields = request_headers(place, headers)
@@ -59,8 +53,8 @@ class StdlibTransport:
         try:
             reply = _exchange(connection, method, place, fields, body)
         except BaseException as error:
-            raise _abandon(channel, place.origin, error) from None
-        return _Response(reply, connection, self._pool)
+            raise channel.abandon(place.origin, error) from None
+        return StdlibResponse(reply, connection, self._pool)
 
     def _open(self, url: Url, deadline: Deadline, read_timeout: float) -> Connection:
         origin = url.origin
@@ -82,7 +76,7 @@ class StdlibTransport:
             hop = origin
             channel.start_tls(self._ssl_context or tls_context(), origin.host)
         except BaseException as error:
-            raise _abandon(channel, hop, error) from None
+            raise channel.abandon(hop, error) from None
         return connection
 
     def close(self) -> None:
@@ -156,118 +150,3 @@ def _packets(pieces: Sequence[bytes | bytearray]) -> Iterator[bytes | bytearray]
             packet += piece
     if packet:
         yield packet
-
-
-def _abandon(channel: Channel, peer: Origin, error: BaseException) -> BaseException:
-    """Hang up, and give the error to raise."""
-    channel.hang_up()
-    if isinstance(error, ToolnexusError) or not isinstance(error, _FAILURES):
-        return error
-    if isinstance(error, TimeoutError) and not error.args:
-        return went_silent(peer.address, channel.silence)
-    return broke(peer.address, error)
-
-
-class _Pool:
-    """Idle connections, oldest first. `list.remove` is the claim, so a fork can copy no lock."""
-
-    def __init__(self) -> None:
-        self._idle: list[Connection] = []
-
-    def take(self, origin: Origin) -> Connection | None:
-        for connection in self._idle[::-1]:
-            if connection.origin == origin and self._claim(connection):
-                if (
-                    connection.process == os.getpid()
-                    and time.monotonic() - connection.idle_since < _MAX_IDLE_SECONDS
-                    and connection.is_quiet()
-                ):
-                    return connection
-                connection.channel.hang_up()
-        return None
-
-    def give(self, connection: Connection) -> None:
-        connection.idle_since = time.monotonic()
-        self._idle.append(connection)
-        if len(self._idle) > _MAX_IDLE:
-            self.trim(_MAX_IDLE)
-
-    def trim(self, keep: int) -> None:
-        for connection in self._idle[::-1][keep:]:
-            if self._claim(connection):
-                connection.channel.hang_up()
-
-    def _claim(self, connection: Connection) -> bool:
-        try:
-            self._idle.remove(connection)
-        except ValueError:
-            return False
-        return True
-
-
-class _Response:
-    def __init__(self, reply: HTTPResponse, connection: Connection, pool: _Pool) -> None:
-        self.status = reply.status
-        self._reply = reply
-        self._connection: Connection | None = connection  # until the body ends
-        self._pool = pool
-        self._ended = False
-
-    def header(self, name: str) -> str | None:
-        return self._reply.headers.get(name)
-
-    def blocks(self) -> Iterator[bytes]:
-        while block := self._read():
-            yield block
-
-    def _read(self) -> bytes:
-        connection, reply = self._connection, self._reply
-        if connection is None:
-            if self._ended:
-                return b""
-            raise NetworkError("the reply was closed before its end")
-        try:
-            block = _next_block(reply, connection)
-        except BaseException as error:
-            self._connection = None
-            raise _abandon(connection.channel, connection.origin, error) from None
-        if not block or reply.length == 0:
-            self._connection, self._ended = None, True
-            if reply.will_close:
-                connection.channel.hang_up()
-            else:
-                self._pool.give(connection)
-        return block
-
-    def close(self) -> None:
-        connection = self._connection
-        if connection is None:
-            return
-        try:
-            if not self._reply.will_close and (self._reply.length or 0) <= BLOCK_BYTES:
-                cancel = connection.channel.deadline.cancel
-                connection.channel.deadline = Deadline(CLOSE_GRACE * 1000, cancel)
-                with suppress(ToolnexusError):
-                    while self._read():
-                        pass
-        finally:
-            if self._connection:
-                self._connection = None
-                connection.channel.hang_up()
-
-
-def _next_block(reply: HTTPResponse, connection: Connection) -> bytes:
-    """Some of the body, or nothing at its end. It waits only when it has nothing to give."""
-    if reply.length == 0:
-        return b""
-    if reply.chunked:
-        # read1() gives one chunk a call, which is slow for many tiny ones, and read() waits until
-        # it has all that was asked. Framing takes at most five of every six bytes, so this much
-        # of the body has arrived already.
-        arrived = len(connection.peek()) // 6 - 2
-        if arrived > max(256, reply.chunk_left or 0):
-            return reply.read(arrived)
-    block = reply.read1(BLOCK_BYTES)
-    if not block and reply.length:
-        raise IncompleteRead(b"")
-    return block

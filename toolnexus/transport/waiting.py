@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ssl
+from http.client import IncompleteRead
+
 from ..clock import Deadline
 from ..errors import NetworkError
 
@@ -13,11 +16,15 @@ _CANCEL_SLICE = 0.02
 _PLAIN_SLICE = 1.0  # Windows delivers Ctrl-C only between socket calls
 
 
+class Silence(OSError):
+    """The server has said nothing for as long as it may."""
+
+
 def next_slice(deadline: Deadline, silence_left: float) -> float:
     """Seconds to block before looking up again. Raises once the run or the silence is over."""
     deadline.check()
     if silence_left <= 0:
-        raise TimeoutError
+        raise Silence
     longest = _PLAIN_SLICE if deadline.cancel is None else _CANCEL_SLICE
     remaining = deadline.remaining()
     if remaining is not None:
@@ -29,16 +36,17 @@ def went_silent(address: str, read_timeout: float) -> NetworkError:
     return NetworkError(f"{address} timed out: it was silent for {read_timeout:g} s")
 
 
-def broke(address: str, cause: BaseException) -> NetworkError:
-    import http.client
-    import ssl
+def closed_early() -> NetworkError:
+    return NetworkError("the reply was closed before its end")
 
+
+def broke(address: str, cause: BaseException) -> NetworkError:
     if isinstance(cause, ssl.SSLCertVerificationError):
         reason = (
             f"its certificate was refused ({cause.verify_message}); "
             "to trust a private authority, name its file in SSL_CERT_FILE"
         )
-    elif isinstance(cause, http.client.IncompleteRead):
+    elif isinstance(cause, IncompleteRead):
         reason = "the reply was cut short"
     elif isinstance(cause, OSError):
         reason = cause.strerror or str(cause) or type(cause).__name__

@@ -1,0 +1,235 @@
+"""A transport over a user's own `requests.Session`: client certificates, adapters, auth."""
+
+from __future__ import annotations
+
+import contextvars
+import os
+import queue
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from http.cookiejar import DefaultCookiePolicy
+from typing import Callable
+
+from ..clock import Deadline
+from ..errors import MissingExtra, ToolnexusError
+from .environment import ca_bundle, is_loopback
+from .waiting import BLOCK_BYTES, CLOSE_GRACE, broke, closed_early, next_slice, went_silent
+from .wire import check_method, parse_url, request_headers
+
+try:
+    import requests
+    import urllib3
+
+    urllib3.HTTPResponse.shutdown  # noqa: B018 - new in 2.3; without it a read cannot be cancelled
+except (ImportError, AttributeError):
+    raise MissingExtra.named("requests", "requests 'urllib3>=2.3'") from None
+
+_WRAPPERS = (requests.RequestException, urllib3.exceptions.HTTPError)
+_FOREVER = float("inf")
+
+
+class RequestsTransport:
+    """Sends through `session`, which stays yours to close, or through a plain one of its own."""
+
+    def __init__(self, session: requests.Session | None = None) -> None:
+        self._owned = session is None
+        self._session = _plain_session() if session is None else session
+        self._process = os.getpid()
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: Sequence[bytes | bytearray],
+        deadline: Deadline,
+        read_timeout: float,
+    ) -> _Response:
+        check_method(method)
+        place = parse_url(url)
+        if self._process != os.getpid():
+            self._session.close()  # only empties its pools, whose sockets are the parent's
+            self._process = os.getpid()
+        # The second's slack lets the deadline speak first; this only ends an abandoned attempt.
+        timeout = min(read_timeout, (deadline.remaining() or _FOREVER) + 1)
+        hooks = self._session.hooks["response"]
+        send = partial(
+            self._session.request,
+            method,
+            place.absolute(),
+            headers=request_headers(place, headers),
+            data=b"".join(body),
+            stream=True,
+            timeout=timeout,
+            allow_redirects=False,
+            hooks={"response": [*([hooks] if callable(hooks) else hooks), _hide_redirect]},
+            proxies={"no_proxy": place.origin.host} if is_loopback(place.origin.host) else None,
+            verify=ca_bundle() if self._owned else None,
+        )
+        return _Response(send, place.origin.address, deadline, read_timeout)
+
+    @cached_property
+    def anonymous(self) -> RequestsTransport:
+        """For a redirect to another origin: the same network, without the session's credentials."""
+        if self._owned:
+            return self
+        session = _plain_session()
+        for setting in ("verify", "proxies", "trust_env"):
+            setattr(session, setting, getattr(self._session, setting))
+        return RequestsTransport(session)
+
+    def close(self) -> None:
+        if self._owned:
+            self._session.close()
+
+    def __enter__(self) -> RequestsTransport:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _plain_session() -> requests.Session:
+    session = requests.Session()
+    session.auth = lambda request: request  # or ~/.netrc would replace our Authorization header
+    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=()))
+    return session
+
+
+def _hide_redirect(reply: requests.Response, **_: object) -> None:
+    """Even when told not to follow one, requests reads a redirect's whole body, with no limit."""
+    if "location" in reply.headers:
+        vars(reply)["hidden_location"] = reply.headers.pop("location")
+
+
+class _Response:
+    def __init__(
+        self,
+        send: Callable[[], requests.Response],
+        address: str,
+        deadline: Deadline,
+        read_timeout: float,
+    ) -> None:
+        self._address, self._deadline, self._read_timeout = address, deadline, read_timeout
+        self._closed = threading.Event()
+        self._ended = False
+        deadline.check()
+        try:
+            with self._our_errors():
+                self._reply = self._start(send)
+        except BaseException:
+            self._closed.set()
+            raise
+        if (location := vars(self._reply).pop("hidden_location", None)) is not None:
+            self._reply.headers["Location"] = location
+        self.status: int = self._reply.status_code
+        self._body = _body_of(self._reply)
+
+    def _start(self, send: Callable[[], requests.Response]) -> requests.Response:
+        """A session cannot be interrupted, so a run that may end early lends it a thread."""
+        if self._deadline.cancel is None and self._deadline.remaining() is None:
+            return send()
+        outcome: queue.Queue[requests.Response | BaseException] = queue.Queue()
+        work = partial(contextvars.copy_context().run, self._send_and_watch, send, outcome.put)
+        try:
+            threading.Thread(target=work, daemon=True).start()
+        except RuntimeError:  # this process may start none; the socket's timeout still holds
+            return send()
+        while True:
+            try:
+                reply = outcome.get(timeout=next_slice(self._deadline, _FOREVER))
+            except queue.Empty:
+                continue
+            if isinstance(reply, BaseException):
+                raise reply
+            return reply
+
+    def _send_and_watch(
+        self,
+        send: Callable[[], requests.Response],
+        report: Callable[[requests.Response | BaseException], None],
+    ) -> None:
+        try:
+            reply = send()
+        except BaseException as error:
+            return report(error)
+        report(reply)
+        try:
+            while not self._closed.wait(next_slice(self._deadline, _FOREVER)):
+                pass
+        except ToolnexusError:
+            # It may have ended just now, or come from an adapter that has no socket.
+            with suppress(AttributeError, OSError, RuntimeError, ValueError):
+                reply.raw.shutdown()
+        if not hasattr(self, "_reply"):
+            self._closed.wait(1)
+            if not hasattr(self, "_reply"):  # nobody was left to take it
+                reply.close()
+        return None
+
+    @contextmanager
+    def _our_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _WRAPPERS as error:
+            self._deadline.check()
+            cause: BaseException = error
+            while isinstance(cause, _WRAPPERS) and (inner := cause.__cause__ or cause.__context__):
+                cause = inner
+            if isinstance(cause, socket.timeout):
+                raise went_silent(self._address, self._read_timeout) from None
+            raise broke(self._address, cause) from None
+
+    def header(self, name: str) -> str | None:
+        return self._reply.headers.get(name)
+
+    def blocks(self) -> Iterator[bytes]:
+        while not self._ended:
+            if self._closed.is_set():
+                raise closed_early()
+            try:
+                self._deadline.check()
+                with self._our_errors():
+                    block = next(self._body, b"")
+                if not block:
+                    self._deadline.check()  # a socket that was shut down reads as an end
+            except BaseException:
+                self._drop()
+                raise
+            if block:
+                yield block
+            else:
+                self._ended = True
+                self._drop()
+
+    def close(self) -> None:
+        if self._closed.is_set():
+            return
+        try:
+            sock = getattr(getattr(self._reply.raw, "connection", None), "sock", None)
+            end = time.monotonic() + CLOSE_GRACE
+            with suppress(OSError, *_WRAPPERS):
+                while sock and (left := end - time.monotonic()) > 0:
+                    sock.settimeout(left)
+                    # At the end of the body the connection goes back to the pool by itself.
+                    if not next(self._body, b"") or not self._reply.raw.connection:
+                        break
+        finally:
+            self._drop()
+
+    def _drop(self) -> None:
+        self._closed.set()
+        if self._reply.raw is not None:
+            self._reply.close()
+
+
+def _body_of(reply: requests.Response) -> Iterator[bytes]:
+    if isinstance(reply.raw, urllib3.HTTPResponse) and not reply.raw.isclosed():
+        # Unlike iter_content, read1 does not hold bytes back until it has a full block.
+        return iter(partial(reply.raw.read1, BLOCK_BYTES, decode_content=True), b"")
+    # A hook has read it already, or it comes from an adapter with no network behind it.
+    return reply.iter_content(BLOCK_BYTES)

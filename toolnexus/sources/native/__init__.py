@@ -110,11 +110,11 @@ def _define(
             parameters.schema,
             source,
             partial(_execute, title, function, parameters),
-            read_only,
-            needs_approval,
-            max_suspensions,
-            parameters.convert,
-            function,
+            read_only=read_only,
+            needs_approval=needs_approval,
+            max_suspensions=max_suspensions,
+            check=parameters.convert,
+            function=function,
         )
         check_tool(made)
         if callable(needs_approval):

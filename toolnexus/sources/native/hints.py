@@ -146,12 +146,15 @@ class Describer:
             if str not in key.kinds and key is not shapes.INTEGER:
                 raise UsageError(f"a JSON object's keys are text, not {key.wanted}; use str keys")
             return shapes.mapping(key, item)
+        if args and is_dataclass(origin):
+            raise UsageError("a generic dataclass is not supported; give its fields plain types")
         raise _undescribable(origin)
 
     def _typed_dict(self, cls: Any) -> Shape:
-        scope, (_, notes) = Scope(cls), docstrings.parse(cls.__doc__)
+        _, notes = docstrings.parse(cls.__doc__)
         fields = []
         for name, hint in cls.__annotations__.items():
+            scope = Scope(cls, getattr(hint, "__forward_module__", None))  # a base's, if inherited
             # __required_keys__ cannot see a Required or NotRequired that is inside a string.
             markers = _markers(scope.resolve(hint))
             required = "Required" in markers or (

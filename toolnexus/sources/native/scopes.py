@@ -15,28 +15,25 @@ from ...errors import UsageError
 class Scope:
     """The names that the hints of one function or class can see."""
 
-    def __init__(self, owner: Any) -> None:
-        self._owner = inspect.unwrap(owner)
+    def __init__(self, owner: Any, module: str | None = None) -> None:
+        self._owner = owner = inspect.unwrap(owner)
+        home = sys.modules.get(module or getattr(owner, "__module__", ""))
+        self._globals: dict[str, Any] = getattr(owner, "__globals__", vars(home) if home else {})
 
     def resolve(self, hint: Any) -> Any:
         """The outermost layer of a hint as an object. Strings inside it stay strings."""
-        module = None
-        if isinstance(hint, ForwardRef):  # a TypedDict's key may come from a base in another module
-            hint, module = hint.__forward_arg__, getattr(hint, "__forward_module__", None)
+        if isinstance(hint, ForwardRef):
+            hint = hint.__forward_arg__
         if not isinstance(hint, str):
             return hint
         names = {"_Union": Union, **self._locals}
         try:
-            return self.resolve(eval(_compile(hint), self._globals(module), names))
+            return self.resolve(eval(_compile(hint), self._globals, names))
         except Exception as error:
             raise UsageError(
                 f"its hint {hint!r} cannot be evaluated ({error}); define or import that "
                 "at module level, before the tool and outside `if TYPE_CHECKING`"
             ) from None
-
-    def _globals(self, module: str | None = None) -> dict[str, Any]:
-        home = sys.modules.get(module or getattr(self._owner, "__module__", ""))
-        return getattr(self._owner, "__globals__", vars(home) if home else {})
 
     @cached_property
     def _locals(self) -> dict[str, Any]:
@@ -46,7 +43,7 @@ class Scope:
         names: dict[str, Any] = {}
         frame = inspect.currentframe() if enclosing else None
         while frame:
-            if frame.f_code.co_name in enclosing and frame.f_globals is self._globals():
+            if frame.f_code.co_name in enclosing and frame.f_globals is self._globals:
                 names = {**frame.f_locals, **names}
             frame = frame.f_back
         if inspect.isclass(owner):
@@ -56,7 +53,7 @@ class Scope:
         return {
             name: value
             for name, value in names.items()
-            if _is_hint(value) or not (name in self._globals() or hasattr(builtins, name))
+            if _is_hint(value) or not (name in self._globals or hasattr(builtins, name))
         }
 
 

@@ -6,6 +6,7 @@ replaces a list from `start` on.
 
 from __future__ import annotations
 
+import marshal
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,9 +14,9 @@ Change = list[Any]
 
 
 def diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
-    if old == new:
+    if _same(old, new):
         return
-    if isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, dict) and isinstance(new, dict) and _keeps_order(old, new):
         for key in old.keys() - new.keys():
             yield ["delete", [*path, key]]
         for key, value in new.items():
@@ -25,13 +26,26 @@ def diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
                 yield ["set", [*path, key], value]
     elif isinstance(old, list) and isinstance(new, list):
         shared = min(len(old), len(new))
-        for index in range(shared):
-            if old[index] != new[index]:
+        if not _same(old[:shared], new[:shared]):
+            for index in range(shared):
                 yield from diff(old[index], new[index], [*path, index])
         if len(old) != len(new):
             yield ["tail", path, shared, new[shared:]]
     else:
         yield ["set", path, new]
+
+
+def _same(old: object, new: object) -> bool:
+    """`==` is quick, but it takes 1 for True and ignores the order of keys."""
+    try:
+        return old == new and marshal.dumps(old, 2) == marshal.dumps(new, 2)
+    except ValueError:  # a subclass, such as an enum
+        return False
+
+
+def _keeps_order(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    kept = [key for key in old if key in new]
+    return kept == list(new)[: len(kept)]
 
 
 def find(value: Any, path: list[Any]) -> Any:

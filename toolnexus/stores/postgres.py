@@ -12,6 +12,8 @@ from ..errors import MissingExtra, UsageError
 from .sql import Connection, Cursor, SQLRunStore
 
 _SETUP_LOCK = 0x746F6F6C6E657875  # any number that other programs are unlikely to lock
+# After an unescaped @ or / in a URL's password, the rest is read as a name, which errors show.
+_SPILLED_PASSWORD = r"\w+://([^/]*@[^/?]*|[^?]*/[^?]*)@"
 
 
 class PostgresRunStore(SQLRunStore):
@@ -69,8 +71,7 @@ def _parse(dsn: str) -> dict[str, Any]:
     from psycopg.conninfo import conninfo_to_dict
 
     with suppress(Error, UnicodeError):
-        # An unescaped @ or / in a URL's password spills the rest into the host's name.
-        if isinstance(dsn, str) and not re.match(r"\w+://[^?]*[@/][^?]*@", dsn):
+        if isinstance(dsn, str) and not re.match(_SPILLED_PASSWORD, dsn):
             return conninfo_to_dict(dsn)
     raise UsageError(
         "the PostgreSQL dsn must be like 'postgresql://user:password@host/database', with "

@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--list", action="store_true", help="list the chosen runs, and stop")
     add("--check", action="store_true", help="check the rules and cases, and stop")
+    add("-x", "--fail-fast", action="store_true", help="stop a port at its first failure")
     add("--jobs", type=int, default=Settings.jobs, metavar="N", help="driver processes at once")
     add("--timeout", type=float, default=Settings.timeout, metavar="S", help="seconds for a step")
     return parser
@@ -77,10 +78,19 @@ def _records(name: str) -> list[Path]:
     return found or [Path(name)]
 
 
+def _is_partial(args: argparse.Namespace) -> bool:
+    return bool(args.case or args.rule or args.cases)
+
+
 def _run_ports(suite: Suite, args: argparse.Namespace) -> None:
-    partial = bool(args.case or args.rule or args.cases)
     settings = Settings(
-        args.jobs, args.timeout, args.known, args.record, partial, terminal.progress
+        jobs=args.jobs,
+        timeout=args.timeout,
+        known=args.known,
+        record=args.record,
+        fail_fast=args.fail_fast,
+        partial=_is_partial(args),
+        progress=terminal.progress,
     )
     kept = [word for path in args.cases for word in ("--cases", path)]
     kept += ["--known", str(args.known)] if args.known else []
@@ -113,6 +123,8 @@ def _refuse_bad_flags(args: argparse.Namespace) -> None:
         raise ValueError("--driver needs a command")
     if args.known and len(args.port + args.driver) > 1:
         raise ValueError("--known is one port's record, so name one port")
+    if args.record and args.fail_fast:
+        raise ValueError("--record needs every result, so drop --fail-fast")
     if args.jobs < 1 or args.timeout <= 0:
         raise ValueError("--jobs and --timeout must be above 0")
 
@@ -136,8 +148,7 @@ def _main(args: argparse.Namespace) -> int:
     if args.list:
         print("\n".join(f"{run.id}  {' '.join(run.rules)}  {run.title}" for run in runs))
         return 0
-    whole = not (args.case or args.rule or args.cases)
-    problems = list(check.problems(rules, everything)) if whole or args.check else []
+    problems = [] if _is_partial(args) and not args.check else [*check.problems(rules, everything)]
     if args.check:
         problems += [f"{run.id}: {run.problem}" for run in everything if run.problem]
         summary = f"{len(rules)} rules, {len(everything)} runs, {len(problems)} problems"

@@ -6,7 +6,7 @@ import json
 import queue
 import re
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -32,7 +32,7 @@ def result(run: Run, status: Status, reason: str = "", *differences: Difference)
     return Result(id=run.id, status=status, differences=list(differences), reason=reason)
 
 
-def play_all(runs: Sequence[Run], first: Driver, jobs: int) -> Iterator[Result]:
+def play_all(runs: Sequence[Run], first: Driver, jobs: int) -> Generator[Result, None, None]:
     """Judge the runs, in order, on this driver and up to `jobs` - 1 more like it."""
     idle: queue.LifoQueue[Driver] = queue.LifoQueue()
     with ExitStack() as stack:

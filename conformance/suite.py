@@ -21,6 +21,7 @@ class Settings:
     timeout: float = 5
     known: Path | None = None  # the record to use, in place of the one for the port's version
     record: bool = False
+    fail_fast: bool = False
     partial: bool = False  # only some of the cases were chosen
     progress: Callable[[str, int, int], None] = lambda port, done, total: None
 
@@ -65,9 +66,13 @@ class Suite:
         known = records.read(path)["results"] if required or path.exists() else {}
         settle = records.accept if settings.record else records.reconcile
         results = []
-        for result in runner.play_all(self.runs, driver, settings.jobs):
-            results.append(settle(result, known.get(result["id"])))
-            settings.progress(name, len(results), len(self.runs))
+        with closing(runner.play_all(self.runs, driver, settings.jobs)) as played:
+            for result in played:
+                results.append(settle(result, known.get(result["id"])))
+                settings.progress(name, len(results), len(self.runs))
+                if settings.fail_fast and results[-1]["status"] == "failed":
+                    break
+        results += [runner.result(run, "not run") for run in self.runs[len(results) :]]
         if settings.record:
             fresh = {result["id"]: result for result in results}
             kept = known if settings.partial else {}

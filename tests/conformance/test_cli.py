@@ -10,7 +10,7 @@ import pytest
 
 from conformance.cli import main
 
-from .helpers import ROOT, echo, fake, run, write_cases
+from .helpers import ROOT, echo, fake, run, statuses, write_cases
 
 
 def listed(capsys, *flags):
@@ -52,6 +52,12 @@ def test_the_walk_through_gives_the_failure_that_it_shows(tmp_path, monkeypatch,
     rerun = shlex.split(re.search(r"rerun: python3 -m conformance (.*)", out)[1])
     assert main(rerun) == 1
     assert capsys.readouterr().out.endswith("0 passed, 1 failed\n")
+
+
+def test_fail_fast_leaves_the_rest_not_run(tmp_path):
+    cases = write_cases(tmp_path, echo("a", "a", "b"), echo("b", "b", "b"))
+    status, results = run(tmp_path, "--cases", cases, "--driver", fake(), "-x")
+    assert (status, statuses(results)) == (1, ["failed", "not run"])
 
 
 def test_junit_is_well_formed_whatever_a_port_says(tmp_path):

@@ -69,7 +69,7 @@ def outcome(port: Any, call: str, action: Json, given: Any) -> Any:
         result = makers[key](action[key])
         return result if call == "tool" else {"result": result}
     if "answer" in action:
-        return port.Answer(**{"id": given.id, **action["answer"]})
+        return port.Answer(**{"id": to_wire(given).get("id"), **action["answer"]})
     if "merge" in action:
         return {**given, **action["merge"]}
     value = action.get("return")

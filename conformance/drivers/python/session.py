@@ -241,7 +241,9 @@ class Session:
             "pendingOf": lambda: port.pending_of(port.ToolResult(**snake_keys(step["result"]))),
             "answerOutput": lambda: port.answer_output(**step),
             "answerDeclined": lambda: port.answer_declined(**step),
-            "relayAnswer": lambda: port.relay_answer(step["id"], step["results"]),
+            "relayAnswer": lambda: port.relay_answer(
+                step["id"], [port.RelayResult(**snake_keys(one)) for one in step["results"]]
+            ),
             "decodeRequest": lambda: port.Request.from_dict(step["json"]).to_dict(),
             "decodeAnswer": lambda: port.Answer.from_dict(step["json"]).to_dict(),
             "sanitize": lambda: port.sanitize(step["text"]),

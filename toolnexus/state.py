@@ -88,6 +88,7 @@ class Run(TypedDict):
     requests: list[str]  # the id of every request shown at a halt
     halts: list[str]  # digests by which `run_with_answer` knows a halt of this run
     lease_until: float
+    agent: JSONObject | None  # if an agent makes the run: who it is, and what it has spent
 
 
 def plain_json(value: object) -> Any:
@@ -135,6 +136,7 @@ def new_run(
         "requests": [],
         "halts": [],
         "lease_until": 0,
+        "agent": None,
     }
 
 

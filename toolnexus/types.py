@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any, Callable, Literal, Optional, TypedDict
+from typing import TYPE_CHECKING, Any, Callable, Literal, Optional, TypedDict
 
 from .errors import UsageError
+
+if TYPE_CHECKING:
+    from .state import Run
+    from .toolkit import Toolkit
 
 JSONObject = dict[str, Any]
 JSONSchema = JSONObject
@@ -151,6 +155,8 @@ class Tool:
     max_suspensions: int = 1
     # Raises ValueError on arguments that `execute` would refuse: nobody is asked to approve those.
     check: Callable[[JSONObject], object] | None = None
+    # For a tool that runs a sub-agent: the toolkit that a halted run of that agent goes on with.
+    child_toolkit: Callable[[Run], Toolkit] | None = None
 
 
 class _TokenCounts(TypedDict):

@@ -17,6 +17,7 @@ from ..types import ContentPart, Event, Message, RunResult
 from .memory import Memory
 
 if TYPE_CHECKING:
+    from ..loop.calls import Nest
     from ..stores.journal import Journal
     from ..stores.runs import RunStore
 
@@ -82,6 +83,25 @@ def work_claimed(journal: Journal, scope: Scope, memory: Memory | None) -> Work:
         journal.release()
         _measure(scope, since, _fail(run, scope, error), error)
         raise
+    _measure(scope, since, result)
+    return result
+
+
+def work_nested(run: Run, scope: Scope, nest: Nest) -> Work:
+    """Work on a sub-agent's run, which is saved, halted and resumed as part of its parent's."""
+    outer, since = nest.scope, scope.clock.monotonic()
+    place = ("calls", nest.position)
+    scope.volatile = outer.volatile
+    scope.checkpoint = lambda *path: outer.checkpoint(*place, *(("child", *path) if path else ()))
+    nest.run["calls"][nest.position]["child"] = run
+    try:
+        run["status"], run["text"] = "running", ""
+        scope.checkpoint()
+        yield from drive(run, scope)
+    except BaseException as error:
+        _measure(scope, since, _fail(run, scope, error), error)
+        raise
+    result = result_of(run, scope.dialect)
     _measure(scope, since, result)
     return result
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..clock import Deadline
 from ..errors import RunBusy, UsageError
-from ..state import UNFINISHED, close_turn, result_of
+from ..state import UNFINISHED, Run, close_turn, result_of
 from ..types import Message
 
 if TYPE_CHECKING:
@@ -65,25 +65,28 @@ class Memory:
     def take_over(self, runs: RunStore, dialect: Dialect) -> list[Message] | None:
         """The transcript to go on from, once any unfinished run of it has been closed."""
         for summary in runs.unfinished(self._id):
-            self._close(runs, summary.run_id, dialect)
+            close_run(runs, summary.run_id, dialect, self)
         return self.get()
 
-    def _close(self, runs: RunStore, run_id: str, dialect: Dialect) -> None:
-        from ..stores.journal import Journal
 
-        journal = Journal.open(runs, run_id)
-        if journal is None or journal.run["status"] not in UNFINISHED:
-            return
-        run = journal.run
-        journal.check_free()
+def close_run(runs: RunStore, run_id: str, dialect: Dialect, memory: Memory | None) -> Run | None:
+    """End an unfinished run, so that its requests can no longer be answered."""
+    from ..stores.journal import Journal
+
+    journal = Journal.open(runs, run_id)
+    if journal is None or journal.run["status"] not in UNFINISHED:
+        return None
+    run = journal.run
+    journal.check_free()
+    as_saved = result_of(run, dialect).messages
+    try:
+        journal.write()
+        close_turn(run, dialect)
         # The record knows more than the saved transcript, unless the host has replaced that.
-        knows_more = run["status"] == "running" or self.get() == result_of(run, dialect).messages
-        try:
-            journal.write()
-            close_turn(run, dialect)
-            if knows_more:
-                self.save(run["messages"])
-            run["status"], run["text"] = "closed", ""
-            journal.write(hold=False)
-        finally:
-            journal.release()
+        if memory and (run["status"] == "running" or memory.get() == as_saved):
+            memory.save(run["messages"])
+        run["status"], run["text"] = "closed", ""
+        journal.write(hold=False)
+    finally:
+        journal.release()
+    return run

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..errors import AlreadyAnswered, ResumeError, RunBusy, UnknownRequest, UsageError
-from ..loop.answers import apply_answer, as_answer, has_other_data, is_granted
+from ..loop.answers import apply_answer, as_answer, has_other_data, is_granted, with_tools
 from ..relay import RELAY_KIND, supplied_result, supplied_results, supplies_results
 from ..state import (
     INTERRUPTED,
@@ -23,7 +23,7 @@ from ..state import (
     walk,
 )
 from ..stores.journal import Journal
-from ..types import Answer, ToolResult
+from ..types import Answer, Tool, ToolResult
 from .halt import reopen_volatile
 
 if TYPE_CHECKING:
@@ -53,6 +53,10 @@ def locate(runs: RunStore, request_id: str) -> str:
     return found[0]
 
 
+def unknown_run(runs: RunStore, run_id: str) -> UnknownRequest:
+    return UnknownRequest(f"no stored run has the id {run_id!r}{runs.unknown_request_hint}")
+
+
 class Claim:
     """With `supplying`, an answer's `output` or `results` stands in for running the tool."""
 
@@ -77,8 +81,7 @@ class Claim:
             journal = Journal.open(self._runs, run_id)
             if journal is None:
                 if unsaved is None:
-                    hint = self._runs.unknown_request_hint
-                    raise UnknownRequest(f"no stored run has the id {run_id!r}{hint}")
+                    raise unknown_run(self._runs, run_id)
                 journal, unsaved = Journal(self._runs, unsaved), None
             self._scope.volatile.clear()
             self._prepare(journal)
@@ -99,12 +102,14 @@ class Claim:
         places = _open_places(run)
         self._check_open(run, places)
         fresh = [(answer, places[answer.id]) for answer in self._answers if answer.id in places]
+        tools = {id(call): tool for call, tool in with_tools(run, self._scope.toolkit)}
         for answer, calls in fresh:
-            for index, (owner, call) in enumerate(calls):
-                self._apply(call, answer, is_first=index == 0, is_nested=owner is not run)
+            for index, (_, call) in enumerate(calls):
+                self._apply(call, answer, tools[id(call)], is_first=index == 0)
         for answer, calls in fresh:
             _check_can_start(answer, *calls[0])
-        self._check_tools(run)
+        for _, call in walk(run):
+            _check_tool(call, tools[id(call)])
         run["status"], run["text"] = "running", ""
 
     def _check_open(self, run: Run, places: dict[str, list[tuple[Run, Call]]]) -> None:
@@ -130,7 +135,7 @@ class Claim:
             return False
         return len(saved) > len(result_of(run, self._scope.dialect).messages)
 
-    def _apply(self, call: Call, answer: Answer, is_first: bool, is_nested: bool) -> None:
+    def _apply(self, call: Call, answer: Answer, tool: Tool | None, is_first: bool) -> None:
         scope = self._scope
         is_relay = call["request"]["kind"] == RELAY_KIND
         granted = is_granted(call, answer, scope.clock.now())
@@ -144,24 +149,19 @@ class Claim:
             finish(call, ToolResult(f"relay declined for {call['name']}: {reason}", True))
             call["imported"] = True
         else:
-            tool = scope.toolkit.get(call["name"]) if scope.toolkit and not is_nested else None
             apply_answer(call, answer, tool, scope)
 
-    def _check_tools(self, run: Run) -> None:
-        toolkit = self._scope.toolkit
-        for call in unsettled(run):
-            if "schema" not in call:
-                continue
-            tool = toolkit.get(call["name"]) if toolkit else None
-            if tool is None:
-                raise ResumeError(
-                    f"the run has a call to {call['name']!r}, which the toolkit lacks"
-                )
-            if plain_json(tool.input_schema) != plain_json(call["schema"]):
-                raise ResumeError(
-                    f"the schema of {call['name']!r} has changed since the run halted; "
-                    "resume with the tool as it was, or decline the request"
-                )
+
+def _check_tool(call: Call, tool: Tool | None) -> None:
+    if "schema" not in call:
+        return
+    if tool is None:
+        raise ResumeError(f"the run has a call to {call['name']!r}, which the toolkit lacks")
+    if plain_json(tool.input_schema) != plain_json(call["schema"]):
+        raise ResumeError(
+            f"the schema of {call['name']!r} has changed since the run halted; "
+            "resume with the tool as it was, or decline the request"
+        )
 
 
 def _recover(run: Run) -> None:

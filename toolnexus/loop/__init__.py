@@ -23,7 +23,6 @@ def drive(run: Run, scope: Scope) -> Iterator[Event]:
     """Work on a run, fresh or resumed, until its status is no longer "running"."""
     exchange = scope.model.exchange(scope.deadline, scope.streaming)
     offered = scope.dialect.declared(run["tools"])
-    run["status"] = "running"
     while run["status"] == "running":
         if run["calls"]:
             if not (yield from Calls(run, scope).settle()):
@@ -98,21 +97,22 @@ def _take(run: Run, scope: Scope, reply: Reply, offered: dict[str, object]) -> I
     find = scope.toolkit.get if scope.toolkit else lambda name: None
     run["calls"] = [new_call(c, find(c.name) if c.name in offered else None) for c in reply.calls]
     reason = reply.finish_reason
-    if reply.calls and reason not in _CUT_OFF:
+    limit = _CUT_OFF.get(reason) or (scope.veto and scope.veto(reply))
+    if reply.calls and not limit:
         run["text"] = ""
         scope.checkpoint()
         if scope.streaming:
             for call in reply.calls:
                 args = copy_json(call.args)
                 yield {"type": "tool_call", "id": call.id, "name": call.name, "args": args}
-    elif reason in ("stop", "tool_calls"):
+    elif reason in ("stop", "tool_calls") and not limit:
         if run["turns"] < scope.options.max_turns and _end_round(run, scope, final=True):
             run["text"] = ""
         else:
             run["status"] = "done"
-    elif reason != "pause_turn":  # which only asks to be called again
+    elif limit or reason != "pause_turn":  # which only asks to be called again
         close_turn(run, scope.dialect)
-        run["status"], run["limit"] = "incomplete", _CUT_OFF.get(reason, reason)
+        run["status"], run["limit"] = "incomplete", limit or reason
 
 
 def _end_round(run: Run, scope: Scope, final: bool) -> bool:

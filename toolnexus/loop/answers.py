@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..errors import ResumeError, UsageError, cannot_resume
-from ..state import Call, finish, plain_json, same_json
+from ..state import Call, Run, finish, plain_json, same_json, unsettled
+from ..toolkit import Toolkit
 from ..types import Answer, Request, Tool, ToolResult
 from .scope import Scope
 
@@ -23,6 +26,16 @@ def check_echo(answer: Answer, request_id: str) -> None:
         raise cannot_resume(
             f'answer id "{answer.id}" does not echo the pending request id "{request_id}"'
         )
+
+
+def with_tools(run: Run, toolkit: Toolkit | None) -> Iterator[tuple[Call, Tool | None]]:
+    """Every unsettled call, sub-agents' too, with the tool that would run it."""
+    for call in unsettled(run):
+        tool = toolkit.get(call["name"]) if toolkit else None
+        yield call, tool
+        if "child" in call:
+            inner = tool.child_toolkit(call["child"]) if tool and tool.child_toolkit else None
+            yield from with_tools(call["child"], inner)
 
 
 def is_granted(call: Call, answer: Answer, now: float) -> bool:

@@ -15,7 +15,7 @@ from ..state import Call, Run, finish, has_run, is_blocked, plain_json, same_jso
 from ..suspension import pending_of
 from ..toolkit import run_tool, to_result
 from ..types import Answer, Event, Request, Tool, ToolContext, ToolResult
-from .answers import apply_answer, as_answer, check_echo
+from .answers import apply_answer, as_answer, check_echo, with_tools
 from .scope import Scope
 
 
@@ -197,8 +197,8 @@ class Calls:
             given = Answer(request_id, False)
         answer = as_answer(given, "what wait_for returns")
         check_echo(answer, request_id)
-        is_ours = call is self._calls[self._run["settled"]]
-        apply_answer(call, answer, self._tool(call) if is_ours else None, scope)
+        tool = next(tool for other, tool in with_tools(self._run, scope.toolkit) if other is call)
+        apply_answer(call, answer, tool, scope)
         scope.checkpoint()
 
     def _prepare_halt(self) -> None:
@@ -212,6 +212,9 @@ class Calls:
         self, index: int, request: Request, asker: Literal["approval", "hook", "tool"]
     ) -> None:
         call = self._calls[index]
+        if self._run["agent"]:
+            path = self._run["agent"]["id"].split("/")
+            request = replace(request, data={**(request.data or {}), "path": path})
         call["request"] = plain_json(request.to_dict())
         call.update({"state": "waiting", "asker": asker, "shown": False})
         if call["stage"] == "approval":

@@ -10,7 +10,7 @@ from .hooks import Hooks
 
 if TYPE_CHECKING:
     from ..options import Options
-    from ..providers.base import Model
+    from ..providers.base import Model, Reply
     from ..toolkit import Toolkit
 
 
@@ -24,7 +24,7 @@ class Scope:
         options: Options,
         model: Model,
         hooks: Hooks,
-        on_metric: Callable[[Event], None],
+        on_metric: Callable[[Event], object],
         toolkit: Toolkit | None,
         deadline: Deadline,
         streaming: bool,
@@ -40,6 +40,8 @@ class Scope:
         self._on_metric = on_metric
         # Saves the part of the run at a path. Each overlapped call saves only its own.
         self.checkpoint: Callable[..., None] = _unsaved
+        # Names the budget, if any, that forbids a reply's calls.
+        self.veto: Callable[[Reply], str | None] | None = None
         # Answers with data that may not be stored, by the id() of their call.
         self.volatile: dict[int, Answer] = {}
 

@@ -1,0 +1,59 @@
+"""One turn of one agent: a run of the loop, ending in a `TaskResult` whatever happens."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from typing import cast
+
+from ..client.lifecycle import Work, add_prompt, drain, open_run
+from ..errors import RunCancelled, RunTimeout
+from ..loop.scope import Scope
+from ..state import Run, result_of
+from ..types import JSONObject, RunResult
+from .handle import Handle, Ledger
+from .values import TaskResult
+
+CURRENT: ContextVar[Handle | None] = ContextVar("agent", default=None)  # whose turn this code is in
+
+
+def open_turn(handle: Handle, scope: Scope, prompt: str, run_id: str | None = None) -> Run:
+    run = open_run(scope, handle.messages, None)
+    add_prompt(run, scope, scope.dialect.user_message(prompt))
+    handle.run_id = run["id"] = run_id or run["id"]
+    run["agent"] = cast(JSONObject, handle.ledger)
+    return run
+
+
+def take_turn(handle: Handle, run: Run, scope: Scope, work: Work) -> TaskResult:
+    """Do the work once the handle is admitted. A failure is a result, never an exception."""
+    result = handle.report("interrupted", "interrupted")
+    token = CURRENT.set(handle)
+    try:
+        handle.adopt(cast(Ledger, run["agent"]))
+        run["agent"] = cast(JSONObject, handle.ledger)
+        handle.await_admission()
+        result = _outcome(handle, drain(work))
+    except RunCancelled:
+        result = handle.report("interrupted", "interrupted")
+    except RunTimeout as error:
+        result = handle.report("incomplete", str(error), "timeout")
+    except Exception as error:
+        result = handle.report("error", str(error) or type(error).__name__)
+    finally:
+        CURRENT.reset(token)
+        so_far = result_of(run, scope.dialect)
+        failed = result.status in ("interrupted", "error")
+        # A turn that failed before any tool ran is forgotten, so that it can simply be repeated.
+        if so_far.tool_calls or not failed:
+            handle.messages = so_far.messages
+        handle.settle(result, restore_inbox=failed)
+    return result
+
+
+def _outcome(handle: Handle, ended: RunResult) -> TaskResult:
+    text = ended.text
+    if ended.status == "incomplete" and not text:
+        text = f"hit {ended.limit} without a final answer"
+    result = handle.report(ended.status, text, ended.limit)
+    result.pending, result.pendings = ended.pending, ended.pendings
+    return result

@@ -1,0 +1,136 @@
+import difflib
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolnexus.sources.builtins.patch import Operation, update
+
+from .test_files import each_way_of_saving
+
+
+@pytest.fixture
+def apply(call):
+    return lambda body: call("apply_patch", patchText=f"*** Begin Patch\n{body}\n*** End Patch\n")
+
+
+def tree(folder):
+    return {str(p.relative_to(folder)): p.is_file() and p.read_text() for p in folder.rglob("*")}
+
+
+def test_one_patch_adds_updates_moves_and_deletes(apply, home):
+    for name in "abc":
+        (home / name).write_text("old\n")
+    (home / "b").chmod(0o700)
+    result = apply(
+        "*** Add File: new/f\n+one\n+two\n*** Update File: a\n-old\n+mid\n"
+        "*** Update File: ./a\n-mid\n+new\n*** Update File: b\n*** Move to: d\n*** Delete File: c"
+    )
+    assert result.output == "Applied patch: 5 file operations"
+    assert result.metadata == {"added": 1, "updated": 3, "deleted": 1}
+    assert tree(home) == {"new": False, "new/f": "one\ntwo", "a": "new\n", "d": "old\n"}
+    assert (home / "d").stat().st_mode & 0o777 == 0o700
+
+
+@each_way_of_saving
+def test_a_file_stays_as_it_was_saved(apply, home, saved):
+    (home / "f").write_bytes(saved("a\nb\nc\n"))
+    assert not apply("*** Update File: f\n@@\n-a\n+A\n b\n@@\n c\n+d").is_error
+    assert (home / "f").read_bytes() == saved("A\nb\nc\nd\n")
+
+
+@pytest.mark.parametrize(
+    ("before", "hunks", "after"),
+    [
+        ("max = 1\nx = 1\n", "-x = 1\n+x = 2", "max = 1\nx = 2\n"),
+        ("a\nb\nc\n", "-b", "a\nc\n"),
+        ("a\n", "+b", "a\nb\n"),
+        ("", "+b", "b\n"),
+        ("a\nb\n", "@@ a\n+new", "a\nnew\nb\n"),
+        ("def ff():\n x\ndef f():\n x\n", "@@ def f\n- x\n+ y", "def ff():\n x\ndef f():\n y\n"),
+        ("a\nb\n", "@@ -2,1 +2,1 @@\n-b\n+B\n@@ -1 +1 @@\n-a\n+A", "A\nB\n"),
+        ("x\nx\n", "-x\n+y\n*** End of File", "x\ny\n"),
+        ("a\n\nb\n", " a\n\n-b\n+c\n", "a\n\nc\n"),
+        ("*** End Patch\na\n", " *** End Patch\n-a\n+b", "*** End Patch\nb\n"),
+    ],
+)
+def test_hunks_match_whole_lines(apply, home, before, hunks, after):
+    (home / "f").write_text(before)
+    assert not apply(f"*** Update File: f\n{hunks}").is_error
+    assert (home / "f").read_text() == after
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("*** Update File: b\n-nope", "hunk does not match file contents (hunk 1 of b)"),
+        ("*** Update File: b\n-x", "more than one place"),
+        ("*** Update File: b\n-y\n@@\n-y", "two hunks change the same lines"),
+        ("*** Update File: b\n*** Move to: a", "file already exists: a"),
+        ("*** Add File: b\n+x", "file already exists: b"),
+        ("*** Add File: b/under\n+x", "Not a directory"),
+        ("*** Add File: new\n+x", "is a directory"),
+        ("*** Delete File: gone", "file not found: gone"),
+        ("*** Delete File: .", "is a directory"),
+        ("*** End Patch\n*** Delete File: b", "one patch at a time"),
+    ],
+)
+def test_a_patch_that_fails_leaves_no_trace(apply, home, last, message):
+    (home / "a").write_text("a\n")
+    (home / "b").write_text("x\ny\nx\n")
+    before = tree(home)
+    result = apply(f"*** Update File: a\n-a\n+A\n*** Add File: new/f\n+f\n{last}")
+    assert result.is_error and message in result.output
+    assert tree(home) == before
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_a_rename_that_fails_is_rolled_back(apply, home, monkeypatch, failing):
+    (home / "a").write_text("a\n")
+    (home / "b").write_text("b\n")
+    before, replace, count = tree(home), os.replace, iter(range(99))
+
+    def flaky(source, target):
+        if next(count) == failing:
+            raise OSError(5, "Input/output error")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", flaky)
+    result = apply("*** Update File: a\n-a\n+A\n*** Add File: new/f\n+f\n*** Delete File: b")
+    assert result.output == "apply_patch: Input/output error"
+    assert tree(home) == before
+
+
+def test_deleting_a_link_keeps_its_target(apply, home):
+    (home / "real").write_text("kept")
+    (home / "link").symlink_to("real")
+    apply("*** Delete File: link")
+    assert tree(home) == {"real": "kept"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("--- a\n+++ b", "missing '*** Begin Patch'"),
+        ("*** Begin Patch\n*** Add File: f\n+cut sho", "missing '*** End Patch'"),
+        ("*** Begin Patch\nwhat\n*** End Patch", "unexpected line: what"),
+    ],
+)
+def test_a_malformed_patch_is_named(call, text, message):
+    assert call("apply_patch", patchText=text).output == f"apply_patch: {message}"
+
+
+lines = st.lists(st.sampled_from(["a", "b", "ab", "", " c", "-d", "@@"]), min_size=1, max_size=14)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(lines, lines, st.sampled_from(["\n", "\r\n"]))
+def test_a_diff_gives_its_target_or_is_refused_as_ambiguous(old, new, end):
+    body = list(difflib.unified_diff(old, new, lineterm="", n=2))[2:]
+    try:
+        patched = update(end.join([*old, ""]), Operation("Update", "f", body=body))
+    except ValueError as error:
+        assert "more than one place" in str(error)
+    else:
+        assert patched == end.join([*new, ""])

@@ -1,0 +1,121 @@
+"""The Begin Patch grammar: reading a patch, and applying its hunks to text. No I/O."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from .disk import Span, line_end, plain, splice
+
+_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.*\S)\s*")
+_MOVE = "*** Move to: "
+
+
+@dataclass
+class Operation:
+    verb: str
+    path: str
+    move_to: str = ""
+    body: list[str] = field(default_factory=list)
+
+    def added_text(self) -> str:
+        return "\n".join(line.removeprefix("+") for line in self.body)
+
+
+@dataclass
+class _Hunk:
+    anchors: list[str] = field(default_factory=list)  # the text after each "@@"
+    lines: list[tuple[str, str]] = field(default_factory=list)  # "+", "-" or " ", and the line
+    at_end: bool = False
+
+
+def parse(patch: str) -> list[Operation]:
+    first, *lines = plain(patch).strip().split("\n")
+    if first.strip() != "*** Begin Patch":
+        raise ValueError("missing '*** Begin Patch'")
+    operations: list[Operation] = []
+    for number, line in enumerate(lines, 1):
+        # With a space before it, the marker is a line of context, unless nothing follows.
+        if line.rstrip() == "*** End Patch" or (number, line.strip()) == (
+            len(lines),
+            "*** End Patch",
+        ):
+            if any(_FILE.fullmatch(later) for later in lines[number:]):
+                raise ValueError("more files follow '*** End Patch'; send one patch at a time")
+            return operations
+        if header := _FILE.fullmatch(line):
+            operations.append(Operation(header[1], header[2].strip()))
+        elif operations and operations[-1].verb == "Update" and line.startswith(_MOVE):
+            operations[-1].move_to = line.removeprefix(_MOVE).strip()
+        elif operations:
+            operations[-1].body.append(line)
+        elif line.strip():
+            raise ValueError(f"unexpected line: {line}")
+    raise ValueError("missing '*** End Patch'")
+
+
+def update(original: str, operation: Operation) -> str:
+    """Hunks match whole lines of the original, each in exactly one place."""
+    # While it is patched, the last line has a line end like any other.
+    lent = "" if plain(original[-1:]) in ("", "\n") else line_end(original)
+    text = plain(original + lent)
+    padded = "\n" + text  # so a line's start is always just after an LF
+    spans: list[Span] = []
+    cursor = 0
+    for number, hunk in enumerate(_hunks(operation.body), 1):
+        try:
+            cursor = _locate(padded, hunk, cursor)
+        except ValueError as error:
+            raise ValueError(f"{error} (hunk {number} of {operation.path})") from None
+        for is_context, run in groupby(hunk.lines, lambda line: line[0] == " "):
+            lines = list(run)
+            end = cursor + sum(len(line) for sign, line in lines if sign != "+")
+            if not is_context:
+                spans.append(Span(cursor, end, "".join(new for sign, new in lines if sign == "+")))
+            cursor = end
+    spans.sort(key=lambda span: span[:2])
+    if any(one.end > following.start for one, following in zip(spans, spans[1:])):
+        raise ValueError(f"two hunks change the same lines of {operation.path}")
+    patched = splice(original + lent, spans)
+    return patched.removesuffix("\n").removesuffix("\r") if lent else patched
+
+
+def _hunks(body: list[str]) -> Iterator[_Hunk]:
+    hunks = [_Hunk()]
+    for line in "\n".join(body).strip("\n").split("\n"):
+        if line.startswith("@@"):
+            if hunks[-1].lines:
+                hunks.append(_Hunk())
+            hunks[-1].anchors.append(line.rpartition("@@")[2].strip())
+        elif line.rstrip() == "*** End of File":
+            hunks[-1].at_end = True
+        elif line.startswith(("+", "-", " ")):
+            hunks[-1].lines.append((line[0], line[1:] + "\n"))
+        elif line or hunks[-1].lines:  # context whose leading space was dropped
+            hunks[-1].lines.append((" ", line + "\n"))
+    return (hunk for hunk in hunks if hunk.lines)
+
+
+def _locate(padded: str, hunk: _Hunk, cursor: int) -> int:
+    """Where the hunk starts. An index of an LF in `padded` is that of the next line unpadded."""
+    old = "\n" + "".join(line for sign, line in hunk.lines if sign != "+")
+    anchor_at = None
+    for anchor in filter(None, hunk.anchors):
+        line = re.compile(rf"\n[ \t]*{re.escape(anchor)}(?!(?<=\w)\w)")
+        found = line.search(padded, cursor) or line.search(padded)
+        if found:
+            anchor_at = cursor = found.start()
+    if old == "\n" and anchor_at is not None and not hunk.at_end:
+        return padded.index("\n", anchor_at + 1)
+    if old == "\n" or hunk.at_end:
+        cursor = max(0, len(padded) - len(old))
+    at = padded.find(old, cursor)
+    if at < 0 and anchor_at is None and not hunk.at_end:
+        at = padded.find(old)  # hunks may come out of order
+    if at < 0:
+        raise ValueError("hunk does not match file contents")
+    if anchor_at is None and padded.find(old, at + 1) >= 0:
+        raise ValueError("hunk matches in more than one place; add context or an '@@ line'")
+    return at

@@ -1,0 +1,174 @@
+"""Walking a tree by glob, and searching its files.
+
+This file also runs alone in a child interpreter, so it imports nothing of ours.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from fnmatch import translate
+from functools import lru_cache
+from itertools import islice
+
+_SKIPPED_FOLDERS = (".git", "node_modules")
+_MAX_ALTERNATIVES = 64
+_BLOCK_CHARS = 1 << 18
+_MAX_LINE_CHARS = 1 << 24  # a longer line is searched in pieces
+_SHOWN_CHARS = 2000  # of one matching line
+
+
+def _expand_braces(glob: str) -> list[str]:
+    done, todo = [], [glob]
+    while todo:
+        one = todo.pop()
+        group = re.search(r"\{([^{},]*,[^{}]*)\}", one)
+        if group:
+            todo += [
+                one[: group.start()] + part + one[group.end() :] for part in group[1].split(",")
+            ]
+        else:
+            done.append(one)
+        if len(done) + len(todo) > _MAX_ALTERNATIVES:
+            raise ValueError(f"the glob has more than {_MAX_ALTERNATIVES} alternatives")
+    return done
+
+
+class _Glob:
+    """Matches one name at a time, so nothing backtracks and hopeless folders are never read.
+
+    A state is the set of steps that the next name may match.
+    """
+
+    def __init__(self, glob: str) -> None:
+        self._steps: list[re.Pattern[str] | str] = []  # a name, "**", or "" after the last
+        firsts = []
+        for one in _expand_braces(glob):
+            if one.startswith("/") or ".." in one.split("/"):
+                raise ValueError("a glob is relative to `path`; put the folder there")
+            firsts.append(len(self._steps))
+            one = re.sub(r"(^|/)\*\*(?=[^/*]|$)", r"\1**/*", one if "/" in one else "**/" + one)
+            for name in one.split("/"):
+                if name == "**":
+                    self._steps.append(name)
+                elif name not in ("", "."):
+                    # Brackets are a set of characters, or just a name, as in "[id].tsx".
+                    literal = translate(name.replace("[", "[[]"))
+                    either = f"{literal}|{translate(name)}" if "[" in name else literal
+                    self._steps.append(re.compile(either))
+            self._steps.append("")
+        self._close = lru_cache(None)(self._with_empty_matches)
+        self.start = self._close(tuple(firsts))
+
+    def _with_empty_matches(self, steps: tuple[int, ...]) -> frozenset[int]:
+        state = set(steps)
+        for step in steps:
+            while self._steps[step] == "**" and step + 1 not in state:
+                step += 1
+                state.add(step)
+        return frozenset(state)
+
+    def enter(self, state: frozenset[int], folder: str) -> frozenset[int]:
+        following = []
+        for index in state:
+            step = self._steps[index]
+            if step == "**":
+                following.append(index)
+            elif not isinstance(step, str) and self._steps[index + 1] and step.match(folder):
+                following.append(index + 1)
+        return self._close(tuple(following))
+
+    def files(self, state: frozenset[int], names: list[str]) -> set[str]:
+        last = [self._steps[i] for i in state if self._steps[i] and not self._steps[i + 1]]
+        return {
+            name for step in last if not isinstance(step, str) for name in filter(step.match, names)
+        }
+
+
+def walk(root: str, glob: str) -> Iterator[str]:
+    """Matching files, relative to `root`, in code point order. Links are not followed.
+
+    After each folder it also yields "", so the caller can keep time in a tree with no match.
+    """
+    matcher = _Glob(glob)
+    todo = [("", matcher.start)]
+    while todo:
+        path, state = todo.pop()
+        if not state:
+            yield path
+            continue
+        folders, files = _entries(os.path.join(root, path))
+        # Sorting a folder as "name/" gives the order of whole paths, one level at a time.
+        inner = [(f"{path}{name}/", matcher.enter(state, name)) for name in folders]
+        found = [(path + name, frozenset[int]()) for name in matcher.files(state, files)]
+        todo += sorted(found + [folder for folder in inner if folder[1]], reverse=True)
+        yield ""
+
+
+def _entries(folder: str) -> tuple[list[str], list[str]]:
+    folders, files = [], []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_file(follow_symlinks=False):
+                    files.append(entry.name)
+                elif entry.is_dir(follow_symlinks=False) and entry.name not in _SKIPPED_FOLDERS:
+                    folders.append(entry.name)
+    except OSError:
+        pass  # unreadable, or gone since it was listed
+    return folders, files
+
+
+def search(root: str, glob: str, pattern: str) -> Iterator[str]:
+    """Matching lines as "file:number:text", and "" now and then, as `walk` does."""
+    regex = re.compile(pattern)
+    needle = "" if re.search(r"[][\\.^$*+?{|()]", pattern) else pattern
+    if os.path.isfile(root):
+        yield from _search_file(root, os.path.basename(root), regex, needle)
+        return
+    for path in walk(root, glob):
+        yield from _search_file(os.path.join(root, path), path, regex, needle) if path else [""]
+
+
+def _search_file(real: str, shown: str, regex: re.Pattern[str], needle: str) -> Iterator[str]:
+    first_line = 1
+    try:
+        with open(real, encoding="utf-8-sig", errors="replace") as file:
+            while block := file.read(_BLOCK_CHARS) + file.readline(_MAX_LINE_CHARS):
+                if first_line == 1 and "\0" in block[:8000]:  # binary, by git's rule
+                    return
+                if needle in block:
+                    for number, line in enumerate(block.removesuffix("\n").split("\n"), first_line):
+                        if found := regex.search(line):
+                            yield f"{shown}:{number}:{_around(line, found.start())}"
+                first_line += block.count("\n")
+                yield ""
+    except OSError:
+        pass
+
+
+def _around(line: str, at: int) -> str:
+    if len(line) <= _SHOWN_CHARS:
+        return line
+    start = max(0, at - _SHOWN_CHARS // 2)
+    end = start + _SHOWN_CHARS
+    return "..." * (start > 0) + line[start:end] + "..." * (end < len(line))
+
+
+def take(lines: Iterable[str], most_lines: int, most_chars: int) -> list[str]:
+    """The first lines. Only the last of them may pass `most_chars`."""
+    taken = []
+    for line in islice(filter(None, lines), most_lines):
+        taken.append(line)
+        most_chars -= len(line) + 1
+        if most_chars < -1:
+            break
+    return taken
+
+
+if __name__ == "__main__":
+    *query, most_lines, most_chars = json.loads(sys.argv[1])
+    json.dump(take(search(*query), most_lines, most_chars), sys.stdout)

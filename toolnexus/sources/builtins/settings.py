@@ -1,0 +1,107 @@
+"""The `builtins` config, checked once, and the bounds on a call: its paths and its time."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...checks import check_names, check_number
+from ...clock import Deadline
+from ...errors import UsageError
+from ...types import ToolContext
+
+
+@dataclass(repr=False)  # no repr: `env` may hold a token
+class Settings:
+    """docs/builtins.md describes each one."""
+
+    enabled: bool = True
+    disabled: bool = False
+    tools: Mapping[str, bool] | Sequence[str] = field(default_factory=dict)
+    needs_approval: bool = False
+    base_dir: str = ""
+    confine_to_base_dir: bool = False  # `parse` turns it on beside a base_dir
+    shell: Sequence[str] = ()
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    kill_grace_ms: int = 2000
+    allow_private_addresses: bool = False
+    max_output_chars: int = 100_000
+
+    @classmethod
+    def parse(cls, cfg: object) -> Settings:
+        if cfg is None or isinstance(cfg, bool):
+            return cls(enabled=bool(cfg))
+        if not isinstance(cfg, Mapping):
+            raise UsageError(f"builtins must be True, False or a dict, not {type(cfg).__name__}")
+        # A config file that other ports read too spells the keys in camelCase.
+        given = {_snake_case(key): value for key, value in cfg.items() if value is not None}
+        check_names(given, cls.__dataclass_fields__, "builtins option")
+        given.setdefault("confine_to_base_dir", "base_dir" in given)
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        for name, declared in self.__dataclass_fields__.items():
+            if isinstance(declared.default, bool) and not isinstance(getattr(self, name), bool):
+                raise UsageError(f"builtins option {name} must be true or false")
+        check_number(self.kill_grace_ms, "kill_grace_ms")
+        check_number(self.max_output_chars, "max_output_chars", 1)
+        if not isinstance(self.shell, (list, tuple)):
+            raise UsageError("builtins option shell must be a list, such as ['bash', '-c']")
+        if not isinstance(self.env, Mapping):
+            raise UsageError("builtins option env must be a dict of names and values")
+        if not isinstance(self.base_dir, (str, os.PathLike)) or os.path.isfile(self.base_dir):
+            raise UsageError(f"base_dir must be a folder, not {self.base_dir!r}")
+        if self.base_dir or self.confine_to_base_dir:
+            self.base_dir = os.path.realpath(os.path.expanduser(self.base_dir))
+
+    def select(self, names: Sequence[str]) -> list[str]:
+        """The names that `tools` leaves on. A slip here must never leave a shell on."""
+        chosen = self.tools
+        if isinstance(chosen, Mapping):
+            if not all(isinstance(on, bool) for on in chosen.values()):
+                raise UsageError("builtins option tools must map each name to true or false")
+            check_names(chosen, names, "built-in tool")
+            if not chosen or not all(chosen.values()):
+                return [name for name in names if chosen.get(name, True)]
+        elif not isinstance(chosen, (list, tuple)):
+            raise UsageError("builtins option tools must be a list of names, or a dict")
+        check_names(chosen, names, "built-in tool")
+        return [name for name in names if name in chosen]
+
+    def resolve(self, path: str, *, follow: bool = True) -> str:
+        """The real path. Without `follow`, a last part that is a link stands for the link."""
+        full = os.path.join(self.base_dir, os.path.expanduser(path))
+        if not follow and os.path.islink(full):
+            folder, name = os.path.split(full)
+            real = os.path.join(_real_path(folder), name)
+        else:
+            real = _real_path(full)
+        inside = os.path.normcase(os.path.join(self.base_dir, ""))
+        if self.confine_to_base_dir and not os.path.normcase(real + os.sep).startswith(inside):
+            raise ValueError(f"{path} resolves outside baseDir {self.base_dir}")
+        return real
+
+    def capped(self, output: str) -> str:
+        room = self.max_output_chars
+        return output if len(output) <= room else f"{output[:room]}\n[cut at {room} characters]"
+
+
+def deadline_for(timeout_ms: float, ctx: ToolContext) -> Deadline:
+    """A tool's own time limit, cut short by the run's."""
+    check_number(timeout_ms, "timeout", whole=False)
+    left_ms = timeout_ms if ctx.timeout is None else ctx.timeout * 1000
+    return Deadline(round(min(timeout_ms, left_ms)), ctx.signal)
+
+
+def _real_path(path: str) -> str:
+    real = os.path.realpath(path)
+    # At a loop of links, realpath stops resolving, and what follows could lead anywhere.
+    if os.path.realpath(real) != real:
+        raise ValueError(f"{path} passes through a loop of symbolic links")
+    return real
+
+
+def _snake_case(key: object) -> str:
+    return re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), str(key))

@@ -1,0 +1,60 @@
+"""The webfetch tool, and the addresses that it may reach. Its docstring is what the model reads."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from typing import Literal
+
+from ...errors import LimitExceeded, RunTimeout, UsageError
+from ...types import ToolContext, ToolResult
+from .settings import Settings, deadline_for
+
+MAX_PAGE_BYTES = 5 << 20
+
+
+def check_public(address: str) -> None:
+    from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+
+    ip = ip_address(address)
+    if isinstance(ip, IPv6Address):  # it may be a way of spelling an IPv4 address
+        is_nat64 = ip in IPv6Network("64:ff9b::/96")
+        ip = IPv4Address(ip.packed[-4:]) if is_nat64 else ip.ipv4_mapped or ip.sixtofour or ip
+    is_site_local = isinstance(ip, IPv6Address) and ip.is_site_local
+    if not ip.is_global or ip.is_multicast or ip.is_reserved or is_site_local:
+        raise UsageError(f"{address} is not a public address, and allow_private_addresses is off")
+
+
+def webfetch(
+    settings: Settings,
+    ctx: ToolContext,
+    url: str,
+    format: Literal["text", "markdown", "html"] = "markdown",
+    timeout: float = 30,
+) -> ToolResult:
+    """Fetch a web page or other text with an HTTP GET.
+
+    Args:
+        url: An http or https URL.
+        format: "html" keeps a page's tags; the others, and the default, give only its text.
+        timeout: How long it may take, in seconds; 30 if left out.
+    """
+    from ...transport import read_body, redirects
+    from ...transport.stdlib import StdlibTransport
+    from .page import readable
+
+    deadline = deadline_for(timeout * 1000, ctx)
+    check = None if settings.allow_private_addresses else check_public
+    try:
+        with StdlibTransport(check_address=check) as transport:
+            response, _ = redirects.follow(transport, "GET", url, {}, (), deadline, timeout + 1)
+            with closing(response):
+                status, content_type = response.status, response.header("content-type") or ""
+                if not 200 <= status < 300:
+                    return ToolResult(f"HTTP {status}", True, {"status": status})
+                body = read_body(response, MAX_PAGE_BYTES)
+    except RunTimeout:
+        raise ValueError(f"timed out after {deadline.timeout_ms}ms") from None
+    except LimitExceeded:
+        raise ValueError(f"the reply is over the limit of {MAX_PAGE_BYTES >> 20} MiB") from None
+    text = readable(body, content_type, keep_tags=format == "html")
+    return ToolResult(settings.capped(text), metadata={"status": status, "format": format})

@@ -134,7 +134,7 @@ def _check_operator(name: str, argument: Json) -> None:
         raise Malformed(f"{name} cannot take {json.dumps(argument)}")
     if name == "$regex":
         try:
-            re.compile(argument)
+            re.compile(str(argument))
         except re.error as error:
             raise Malformed(f"bad $regex {argument!r}: {error}") from error
 

@@ -50,7 +50,9 @@ def _details(report: Report, port: PortReport, verbose: bool) -> Iterator[str]:
         heading = f"{result['status'].upper()} {port['name']} {run['id']}"
         if result["status"] == "failed" or (verbose and result["status"] == "known"):
             yield f"{heading}\n{indent(explain(report, port, run, result), '  ')}\n"
-        elif verbose or (result["status"] == "not run" and port["state"] == "ran" and result["reason"]):
+        elif verbose or (
+            result["status"] == "not run" and port["state"] == "ran" and result["reason"]
+        ):
             yield f"{heading} {result['reason']}".rstrip()
 
 

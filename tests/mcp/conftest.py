@@ -1,0 +1,12 @@
+from contextlib import ExitStack
+
+import pytest
+
+from toolnexus import load_mcp
+
+
+@pytest.fixture
+def load():
+    """Load one server, named "s", until the test ends."""
+    with ExitStack() as stack:
+        yield lambda entry, wait_for=None: stack.enter_context(load_mcp({"s": entry}, wait_for))

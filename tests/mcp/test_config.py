@@ -1,0 +1,124 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolnexus import UsageError, load_mcp, parse_mcp_config
+from toolnexus.sources.mcp import read_config
+from toolnexus.sources.mcp.config import Endpoint, Launch, read_settings
+
+from .helpers import report, scripted
+
+SERVERS = {"s": {"command": "npx", "args": ["-y", "http://é/*,]*/"]}}
+COMMENTED = """// mine
+{ /* two
+  lines */ "inputs": [],
+  "servers": {"s": {"command": "npx", "args": ["-y", "http://é/*,]*/", ], // "quoted
+  },},
+}"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_file_as_editors_save_it(tmp_path, encoding, line_end):
+    path = tmp_path / "mcp.json"
+    path.write_bytes(COMMENTED.replace("\n", line_end).encode(encoding))
+    assert parse_mcp_config(path) == SERVERS
+    assert read_config(str(path)) == {"inputs": [], "servers": SERVERS}
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.text('"\\/*,]} \na')))
+def test_strings_are_never_taken_for_comments(tmp_path_factory, strings):
+    path = tmp_path_factory.getbasetemp() / "strings.json"
+    path.write_text(json.dumps({"a": strings}))
+    assert read_config(path) == {"a": strings}
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"mcpServers": SERVERS, "globalShortcut": ""},
+        {"servers": SERVERS},
+        {"$schema": "x", "mcp": SERVERS},
+        {"mcp": {"inputs": [], "servers": SERVERS}},
+        {**SERVERS, "builtins": True},
+    ],
+)
+def test_each_editors_root(whole):
+    assert parse_mcp_config(whole) == SERVERS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "cannot read the MCP config .*mcp.json"),
+        (b'/* a\n */ {\n"a" 1}', "mcp.json is not valid JSON.*line 3 column 5"),
+        (b"[]", "must hold an object"),
+        (b'{"servers": []}', '"servers" must be an object'),
+        (b'{"\xe9": 1}', "save it as UTF-8"),
+        pytest.param(b"[" * 100_000, "not valid JSON", id="deep"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, content, message):
+    if content:
+        (tmp_path / "mcp.json").write_bytes(content)
+    with pytest.raises(UsageError, match=message):
+        parse_mcp_config(tmp_path / "mcp.json")
+
+
+@pytest.mark.parametrize(
+    ("entry", "place"),
+    [
+        ({"command": "npx", "args": ["${A}", 80]}, Launch(["npx", "${B}", "80"], {}, None)),
+        ({"command": ["a", "b"], "args": ["c"]}, Launch(["a", "b", "c"], {}, None)),
+        ({"command": "npx -y 'a b'"}, Launch(["npx", "-y", "a b"], {}, None)),
+        ({"command": "/a b/c", "args": ["d"]}, Launch(["/a b/c", "d"], {}, None)),
+        (
+            {"command": ["x"], "environment": {"K": "{env:B}", "ON": True, "NO": None}},
+            Launch(["x"], {"K": "b", "ON": "true"}, None),
+        ),
+        (
+            {"command": "${userHome}${/}x", "args": ["${C:-c}"], "cwd": "${workspaceFolder}"},
+            Launch([os.path.expanduser("~/x"), "c"], {}, "/project"),
+        ),
+        (
+            {"type": "http", "url": "http://h/${env:B}", "headers": {"K": "Bearer ${B}"}},
+            Endpoint("http://h/b", {"K": "Bearer b"}),
+        ),
+    ],
+)
+def test_what_an_entry_means(monkeypatch, entry, place):
+    monkeypatch.setenv("A", "${B}")
+    monkeypatch.setenv("B", "b")
+    assert read_settings(entry, Path("/project/.vscode")).place == place
+
+
+@pytest.mark.parametrize(
+    ("entry", "reason"),
+    [
+        ({"url": "http://h/${env:NOT_SET_ANYWHERE}"}, "NOT_SET_ANYWHERE is not set"),
+        ({"command": "x", "env": {"K": "${input:key}"}}, "${input:key}; write ${env:NAME}"),
+        ({"command": "x", "args": "-y"}, '"args" must be a list'),
+        ({"command": "x", "timeout": "30"}, '"timeout" (in ms) must be a number'),
+        ({"command": "x", "disabled": "true"}, '"disabled" must be true or false'),
+        ({"command": "x", "tools": {"a": "false"}}, '"tools" must map'),
+        ({"command": "x", "envFile": "absent.env"}, "absent.env"),
+    ],
+)
+def test_a_bad_entry_is_explained(load, entry, reason):
+    assert reason in load(entry).failures["s"]
+
+
+def test_files_beside_the_config(tmp_path):
+    path = tmp_path / ".vscode" / "mcp.json"
+    path.parent.mkdir()
+    entry = scripted(envFile="${workspaceFolder}/.env", env={"C": "{file:key}"})
+    path.write_text(json.dumps({"servers": {"s": entry}}))
+    (tmp_path / ".env").write_bytes(b'\xef\xbb\xbfA=1 # note\r\n# C=0\r\nexport B="x # y"\r\nC=0')
+    (path.parent / "key").write_text("3\n")
+    with load_mcp(read_config(path)) as source:
+        assert [report(source)["env"][name] for name in "ABC"] == ["1", "x # y", "3"]

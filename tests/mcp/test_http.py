@@ -1,0 +1,156 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from toolnexus.sources.mcp.headers import find_mirrors, mirrored_headers
+
+from .helpers import call
+
+EVENTS = {"Content-Type": "text/event-stream"}
+DONE = {"content": [{"type": "text", "text": "done"}]}
+
+
+class Handler(BaseHTTPRequestHandler):
+    """A session-keeping server. `script` holds replies that replace the next ones of a method."""
+
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+        method = message.get("method", self.command)
+        self.server.seen.append((method, self.headers))
+        script = self.server.script.get(method)
+        status, headers, body = script.pop(0) if script else self.usual(method, message.get("id"))
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    do_GET = do_DELETE = do_POST
+
+    def usual(self, method, id):
+        results = {
+            "initialize": {"protocolVersion": "2025-06-18"},
+            "tools/list": {"tools": self.server.tools},
+            "tools/call": DONE,
+        }
+        if method not in results:
+            return {"server/discover": 400, "GET": 405}.get(method, 202), {}, ""
+        session = {"Mcp-Session-Id": str(len(self.server.sent("initialize")))}
+        return 200, session, json.dumps({"id": id, "result": results[method]})
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def web():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen, server.script, server.tools = [], {}, [{"name": "do"}]
+        server.sent = lambda method: [headers for name, headers in server.seen if name == method]
+        server.entry = {"url": f"http://127.0.0.1:{server.server_port}/mcp?key=secret"}
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_session_carries_its_headers_and_is_ended(web, load):
+    source = load({**web.entry, "headers": {"Authorization": "Bearer t"}})
+    assert call(source, {}).output == "done"
+    source.close()
+    assert {headers["Authorization"] for _, headers in web.seen} == {"Bearer t"}
+    for (headers,) in (web.sent("tools/call"), web.sent("DELETE")):
+        assert (headers["Mcp-Session-Id"], headers["MCP-Protocol-Version"]) == ("1", "2025-06-18")
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ((401, {}, ""), "OAuth flow is not supported"),
+        ((404, {}, "<html>"), "HTTP 404"),
+        ((403, {}, '{"error": {"code": 1, "message": "no"}}'), "MCP error 1: no"),
+        ((200, {}, "<html>"), "not in MCP"),
+        ((307, {"Location": "http://127.0.0.1:1/"}, ""), "another origin"),
+    ],
+)
+def test_a_refusal_is_explained(web, load, reply, reason):
+    web.script = {"server/discover": [reply], "initialize": [reply]}
+    failure = load(web.entry).failures["s"]
+    assert reason in failure and "secret" not in failure
+
+
+@pytest.mark.parametrize("reply", [(404, {}, ""), (400, {}, "No valid session ID")])
+def test_a_forgotten_session_is_replaced(web, load, reply):
+    source = load(web.entry)
+    web.script["tools/call"] = [reply]
+    assert call(source, {}).output == "done"
+    assert [headers["Mcp-Session-Id"] for headers in web.sent("tools/call")] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (200, EVENTS, ": nothing\n\n"),
+        (200, EVENTS, "id: 1\nretry: 1\ndata:\n\n"),
+        (200, {"Content-Length": "99"}, "{"),
+        (502, {}, ""),
+    ],
+)
+def test_a_broken_call_is_not_sent_again(web, load, reply):
+    source = load(web.entry)
+    web.script = {"tools/call": [reply], "GET": [(404, {}, "")]}
+    result = call(source, {})
+    assert result.is_error and "may or may not have taken effect" in result.output
+    assert len(web.sent("tools/call")) == 1
+    assert call(source, {}).output == "done"
+
+
+def test_a_stream_is_resumed_from_its_last_event(web, load):
+    source = load(web.entry)
+    web.script["tools/call"] = [(200, EVENTS, "id: e7\nretry: 1\ndata:\n\n")]
+    web.script["GET"] = [(200, EVENTS, f"data: {json.dumps({'id': 4, 'result': DONE})}\n\n")]
+    assert call(source, {}).output == "done"
+    assert web.sent("GET")[-1]["Last-Event-ID"] == "e7"
+
+
+def test_an_sse_server_cannot_send_our_headers_elsewhere(web, load):
+    elsewhere = f"http://localhost:{web.server_port}/messages"
+    web.script["GET"] = [(200, EVENTS, f"event: endpoint\ndata: {elsewhere}\n\n")]
+    assert "another origin" in load({**web.entry, "type": "sse"}).failures["s"]
+    assert len(web.seen) == 1
+
+
+def marked(name, kind="string"):
+    return {"type": kind, "x-mcp-header": name}
+
+
+@pytest.mark.parametrize(
+    ("value", "header"),
+    [
+        ("us-west1", "us-west1"),
+        (True, "true"),
+        ("Hello, 世界", "=?base64?SGVsbG8sIOS4lueVjA==?="),
+        (" padded ", "=?base64?IHBhZGRlZCA=?="),
+        ("line1\nline2", "=?base64?bGluZTEKbGluZTI=?="),
+        ("=?base64?literal?=", "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?="),
+    ],
+)
+def test_marked_arguments_become_headers(value, header):
+    schema = {"properties": {"a": {"properties": {"b": marked("B")}}, "c": marked("C")}}
+    assert mirrored_headers(find_mirrors(schema), {"a": {"b": value}}) == {"mcp-param-b": header}
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"a": marked("A\r\nB")},
+        {"a": marked("A", "number")},
+        {"a": marked("A"), "b": marked("a")},
+        {"a": {"anyOf": [marked("A")]}},
+    ],
+)
+def test_a_tool_with_a_forbidden_mark_is_left_out(web, load, caplog, properties):
+    web.tools.append({"name": "bad", "inputSchema": {"properties": properties}})
+    assert [tool.name for tool in load(web.entry).tools] == ["s_do"]
+    assert "'bad'" in caplog.text

@@ -1,0 +1,71 @@
+"""The HTTP headers that repeat parts of a 2026-07-28 request, for gateways to route by."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from typing import Any
+
+from ...jsontext import encode
+from ...types import JSONObject, JSONSchema
+
+Mirrors = dict[str, tuple[str, ...]]  # each header's name, and the path to its argument
+
+_MARK = "x-mcp-header"
+_NOT_SCHEMAS = ("const", "default", "enum", "examples")
+
+
+def routing_headers(request: JSONObject) -> dict[str, str]:
+    name = request["params"].get("name")
+    return {"Mcp-Method": request["method"], **({"Mcp-Name": _header_text(name)} if name else {})}
+
+
+def mirrored_headers(mirrors: Mirrors, args: JSONObject) -> dict[str, str]:
+    headers = {}
+    for name, path in mirrors.items():
+        value: Any = args
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            headers[name] = _header_text(value if isinstance(value, str) else encode(value))
+    return headers
+
+
+def _header_text(text: str) -> str:
+    is_plain = text.isascii() and text.isprintable() and text == text.strip()
+    if is_plain and not (text.startswith("=?base64?") and text.endswith("?=")):
+        return text
+    return f"=?base64?{b64encode(text.encode(errors='replace')).decode()}?="
+
+
+def find_mirrors(schema: JSONSchema) -> Mirrors:
+    """The arguments that a schema marks. A forbidden mark is a `ValueError`."""
+    mirrors: Mirrors = {}
+    for path, marked in _marked(schema, ()):
+        name = marked[_MARK]
+        if not isinstance(name, str) or not re.fullmatch(r"[!#$%&'*+.^`|~\w-]+", name, re.ASCII):
+            raise ValueError(f"{_MARK} {name!r} is not a header name")
+        if not path or marked.get("type") not in ("string", "integer", "boolean"):
+            raise ValueError(f"{_MARK} {name!r} is not on a string, integer or boolean property")
+        if mirrors.setdefault(f"mcp-param-{name.lower()}", path) != path:
+            raise ValueError(f"{_MARK} {name!r} is used twice")
+    return mirrors
+
+
+def _marked(
+    schema: object, path: tuple[str, ...] | None
+) -> Iterator[tuple[tuple[str, ...] | None, JSONSchema]]:
+    """Each marked schema, with its path if `properties` alone lead to it."""
+    if isinstance(schema, list):
+        for item in schema:
+            yield from _marked(item, None)
+    elif isinstance(schema, dict):
+        for keyword, value in schema.items():
+            if keyword == _MARK:
+                yield path, schema
+            elif keyword == "properties" and isinstance(value, dict):
+                for name, inner in value.items():
+                    yield from _marked(inner, None if path is None else (*path, name))
+            elif keyword not in _NOT_SCHEMAS:
+                yield from _marked(value, None)

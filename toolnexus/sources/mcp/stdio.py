@@ -1,0 +1,171 @@
+"""A server that is a child process, with one message a line on its stdin and stdout."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import sys
+from collections import deque
+from contextlib import suppress
+from functools import partial
+from threading import Lock
+from typing import IO, cast
+
+from ...errors import LimitExceeded
+from ...jsontext import encode_bytes
+from ...types import JSONObject
+from .config import Launch
+from .rpc import MAX_MESSAGE_BYTES, OPEN, POLL_SECONDS, Call, Connection, McpError, background
+
+_GRACE_SECONDS = 2  # to exit after stdin closes, and again after SIGTERM
+_LOG_LINES, _LOG_LINE_BYTES = 20, 1000
+
+# What the official SDKs pass on. Anything else, such as an API key, must be named in "env".
+_INHERITED = (
+    "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE "
+    "PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 SYSTEMDRIVE SYSTEMROOT TEMP "
+    "USERNAME USERPROFILE WINDIR"
+    if sys.platform == "win32"
+    else "HOME LOGNAME PATH SHELL TERM USER"
+).split()
+
+
+def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
+    env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | launch.env
+    program, *args = launch.command
+    if sys.platform == "win32":
+        program = shutil.which(program, path=env.get("PATH")) or program  # npx is npx.cmd
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(
+            [program, *args],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            cwd=launch.cwd,
+            env=env,
+            start_new_session=True,  # so that its children can be stopped with it
+        )
+    except (OSError, ValueError) as error:
+        raise McpError(f"cannot start {program!r}: {error}") from None
+
+
+class Stdio(Connection):
+    def __init__(self, launch: Launch) -> None:
+        self._process = process = _spawn(launch)
+        self._stdin, self._stdout, self._stderr = cast(
+            "list[IO[bytes]]", [process.stdin, process.stdout, process.stderr]
+        )
+        if sys.platform != "win32":
+            os.set_blocking(self._stdin.fileno(), False)
+        self._unsent = bytearray()
+        self._writing, self._stopping = Lock(), Lock()
+        self._log: deque[bytes] = deque(maxlen=_LOG_LINES)
+        super().__init__()
+        self._logger = background(self._read_log)
+        background(self._read_messages)
+
+    def log(self) -> str:
+        return b"".join(self._log.copy()).decode(errors="replace").strip()
+
+    def _read_log(self) -> None:
+        with self._stderr:
+            for line in iter(partial(self._stderr.readline, _LOG_LINE_BYTES), b""):
+                self._log.append(line)
+
+    def _read_messages(self) -> None:
+        try:
+            for line in iter(partial(self._stdout.readline, MAX_MESSAGE_BYTES + 1), b""):
+                if len(line) > MAX_MESSAGE_BYTES:
+                    raise LimitExceeded(f"a message is over the limit of {MAX_MESSAGE_BYTES} bytes")
+                if not self.receive_text(line.decode(errors="replace")):
+                    self._log.append(line[:_LOG_LINE_BYTES])
+        except LimitExceeded as error:
+            self.end(str(error))
+        self._stdout.close()
+        if self._pid == os.getpid():
+            self._shut_down()
+            self.end(f"the server exited with code {self._process.returncode}")
+            OPEN.discard(self)
+
+    def _send(self, message: JSONObject, call: Call | None, headers: dict[str, str]) -> None:
+        line = encode_bytes(message) + b"\n"
+        with self._writing:
+            is_next = not self._unsent
+            self._unsent += line
+            if is_next and not self._write():
+                background(self._write_the_rest)  # no caller waits on a server that is not reading
+
+    def _write(self) -> bool:
+        """Write what the pipe will take now, and say whether that was everything."""
+        try:
+            del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
+        except BlockingIOError:
+            pass
+        except (OSError, ValueError):  # the server has gone, which the reader reports
+            self._unsent.clear()
+        return not self._unsent
+
+    def _write_the_rest(self) -> None:
+        with selectors.DefaultSelector() as selector, suppress(OSError, ValueError):
+            selector.register(self._stdin, selectors.EVENT_WRITE)
+            while self.alive:
+                selector.select(POLL_SECONDS)
+                with self._writing:
+                    if self._write():
+                        return
+
+    def hang_up(self) -> None:
+        if self._pid == os.getpid():
+            with self._writing:
+                self._stdin.close()
+
+    def _shut_down(self) -> None:
+        with self._stopping:
+            if self._process.returncode is not None:  # its id may be another process's by now
+                return
+            self.hang_up()
+            if not self._exits():
+                self._stop_group(force=False)
+                self._exits()
+            self._stop_group(force=True)  # even a clean exit may leave children behind
+            self._process.wait()
+            self._logger.join(_GRACE_SECONDS)  # stderr ends when the last of them has gone
+
+    def _exits(self) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_SECONDS)
+        return self._process.returncode is not None
+
+    def _stop_group(self, force: bool) -> None:
+        if sys.platform == "win32":
+            if self._process.returncode is None:
+                tree = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
+                subprocess.run(tree, capture_output=True)
+        else:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL if force else signal.SIGTERM)
+
+    def let_go(self) -> None:
+        """In a forked child, swap the pipes for ones that lead nowhere.
+
+        Otherwise the server would not see its stdin close, and under gevent, whose readers
+        outlive a fork, the child would take replies meant for its parent.
+        """
+        with open(os.devnull, "r+b") as nowhere:
+            for pipe in (self._stdin, self._stdout, self._stderr):
+                if not pipe.closed:
+                    os.dup2(nowhere.fileno(), pipe.fileno(), inheritable=False)
+
+
+def _after_fork() -> None:
+    for connection in list(OPEN):
+        if isinstance(connection, Stdio):
+            connection.let_go()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)

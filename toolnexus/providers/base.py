@@ -85,6 +85,10 @@ class Exchange(Protocol):
 
 
 class Model(Protocol):
-    dialect: Dialect
+    @property
+    def dialect(self) -> Dialect: ...
 
-    def exchange(self, deadline: Deadline, streaming: bool) -> Exchange: ...
+    def exchange(
+        self, deadline: Deadline, streaming: bool, params: JSONObject | None = None
+    ) -> Exchange:
+        """`params` are keys for these requests alone. The client's `request_params` win."""

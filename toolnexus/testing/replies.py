@@ -1,0 +1,122 @@
+"""A scripted turn as each API sends it: whole, and as the events of a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..providers.reading import parse_arguments
+from ..types import JSONObject
+from .model import COMPLETION_TOKENS, PROMPT_TOKENS, Said
+
+_TOKENS = {"input_tokens": PROMPT_TOKENS, "output_tokens": COMPLETION_TOKENS}
+_TOTAL = {"total_tokens": PROMPT_TOKENS + COMPLETION_TOKENS}
+
+
+def openai(said: Said, model: str) -> JSONObject:
+    message: JSONObject = {"role": "assistant", "content": None if said.calls else said.text}
+    if said.calls:
+        message["tool_calls"] = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for name, arguments, id in said.calls
+        ]
+    reason = "tool_calls" if said.calls else "stop"
+    return {
+        "id": "chatcmpl-scripted",
+        "object": "chat.completion",
+        "created": 0,
+        "model": model,
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        "usage": {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": COMPLETION_TOKENS, **_TOTAL},
+    }
+
+
+def openai_events(said: Said, whole: JSONObject) -> Iterator[JSONObject]:
+    choice = whole["choices"][0]
+    chunk = {**whole, "object": "chat.completion.chunk", "usage": None}
+    deltas: list[JSONObject] = [{"role": "assistant"}, *({"content": p} for p in said.pieces())]
+    for index, call in enumerate(choice["message"].get("tool_calls", [])):
+        deltas.append({"tool_calls": [{"index": index, **call}]})
+    for delta in [*deltas, {}]:
+        reason = None if delta else choice["finish_reason"]
+        yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
+    yield {**chunk, "choices": [], "usage": whole["usage"]}
+
+
+def anthropic(said: Said, model: str) -> JSONObject:
+    blocks: list[JSONObject] = [{"type": "text", "text": said.text}] if said.text else []
+    for name, arguments, id in said.calls:
+        args, fault = parse_arguments(arguments, 128)
+        blocks.append(
+            {"type": "tool_use", "id": id, "name": name, "input": arguments if fault else args}
+        )
+    return {
+        "id": "msg_scripted",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": blocks,
+        "stop_reason": "tool_use" if said.calls else "end_turn",
+        "usage": _TOKENS,
+    }
+
+
+def anthropic_events(said: Said, whole: JSONObject) -> Iterator[JSONObject]:
+    yield {"type": "message_start", "message": {**whole, "content": [], "stop_reason": None}}
+    for index, block in enumerate(whole["content"]):
+        if said.calls:
+            start = {**block, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": said.calls[index].arguments}]
+        else:
+            start = {**block, "text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in said.pieces()]
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": whole["stop_reason"]},
+        "usage": _TOKENS,
+    }
+    yield {"type": "message_stop"}
+
+
+def responses(said: Said, model: str) -> JSONObject:
+    calls = [
+        {"type": "function_call", "call_id": id, "name": name, "arguments": arguments}
+        for name, arguments, id in said.calls
+    ]
+    message = {
+        "type": "message",
+        "id": "msg_scripted",
+        "role": "assistant",
+        "status": "completed",
+        "content": [{"type": "output_text", "text": said.text, "annotations": []}],
+    }
+    return {
+        "id": "resp_scripted",
+        "object": "response",
+        "model": model,
+        "status": "completed",
+        "output": calls or [message],
+        "usage": {**_TOKENS, **_TOTAL},
+    }
+
+
+def responses_events(said: Said, whole: JSONObject) -> Iterator[JSONObject]:
+    yield {"type": "response.created", "response": {**whole, "status": "in_progress", "output": []}}
+    for index, item in enumerate(whole["output"]):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        for piece in said.pieces():
+            place = {"output_index": index, "content_index": 0}
+            yield {"type": "response.output_text.delta", **place, "delta": piece}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": whole}
+
+
+# By the last part of a request's path.
+APIS = {
+    "completions": ("openai", openai, openai_events),
+    "messages": ("anthropic", anthropic, anthropic_events),
+    "responses": ("responses", responses, responses_events),
+}

@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 
+from .app import Ledger
 from .databases import Postgres, SQLite
 
 
@@ -20,3 +21,8 @@ def postgres(tmp_path):
 @pytest.fixture(params=["sqlite", "postgres"])
 def database(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return Ledger(tmp_path / "ledger")

@@ -35,7 +35,7 @@ def diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
         yield ["set", path, new]
 
 
-def _same(old: object, new: object) -> bool:
+def _same(old: Any, new: Any) -> bool:
     """`==` is quick, but it takes 1 for True and ignores the order of keys."""
     try:
         return old == new and marshal.dumps(old, 2) == marshal.dumps(new, 2)

@@ -12,7 +12,7 @@ from ..options import Options
 from ..types import ContentPart, JSONObject, Message, Tool, Usage
 from . import warn
 from .base import Reply
-from .reading import bad_reply, finish_reason, parse_arguments
+from .reading import arguments_text, bad_reply, finish_reason, parse_arguments
 from .transcript import Transcript, dicts
 
 
@@ -165,7 +165,8 @@ class WireDialect(Transcript):
         """A past call that no server chokes on: many parse its arguments, or check its name."""
         name, arguments = function.get("name"), function.get("arguments")
         args, _ = parse_arguments(arguments, self.max_depth)
-        return {**function, "name": legal_name(name), "arguments": arguments if args else "{}"}
+        text = arguments_text(arguments) if args else "{}"
+        return {**function, "name": legal_name(name), "arguments": text}
 
 
 def legal_name(name: object) -> str:

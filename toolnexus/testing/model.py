@@ -124,7 +124,7 @@ class ScriptedModel:
 def _said(turn: object) -> Said:
     if isinstance(turn, str):
         return Said(turn, [])
-    calls = turn if isinstance(turn, list) else [turn]
+    calls: list[Any] = turn if isinstance(turn, list) else [turn]
     if not all(isinstance(made, Call) for made in calls):
         raise UsageError(f"a turn must be a str, a call(...) or a list of calls, not {turn!r}")
     return Said("", calls)

@@ -39,6 +39,7 @@ def test_an_edit_leaves_mixed_line_ends_alone(call, home):
     ("args", "message"),
     [
         ({"oldString": "b"}, "edit: oldString not found in f"),
+        ({"oldString": "a  a"}, "not found in f; it differs only in spaces or tabs"),
         ({"oldString": ""}, "edit: oldString is required"),
         ({}, "edit: oldString is not unique in f (2 occurrences); use replaceAll"),
         ({"replaceAll": "false"}, "replaceAll"),

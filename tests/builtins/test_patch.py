@@ -65,6 +65,7 @@ def test_hunks_match_whole_lines(apply, home, before, hunks, after):
     ("last", "message"),
     [
         ("*** Update File: b\n-nope", "hunk does not match file contents (hunk 1 of b)"),
+        ("*** Update File: b\n-y ", "it differs only in spaces or tabs"),
         ("*** Update File: b\n-x", "more than one place"),
         ("*** Update File: b\n-y\n@@\n-y", "two hunks change the same lines"),
         ("*** Update File: b\n*** Move to: a", "file already exists: a"),

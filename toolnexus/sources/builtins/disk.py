@@ -54,6 +54,12 @@ def plain(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def spacing_hint(text: str, missing: str) -> str:
+    """The usual reason why text that looks the same is not found."""
+    whole, part = (one.replace(" ", "").replace("\t", "") for one in (text, missing))
+    return "; it differs only in spaces or tabs" if part.strip() and part in whole else ""
+
+
 def line_end(text: str) -> str:
     first = _LINE_END.search(text)
     return first[0] if first else "\n"

@@ -20,6 +20,7 @@ from .disk import (
     plain,
     read_text,
     read_whole,
+    spacing_hint,
     splice,
 )
 from .settings import Settings
@@ -109,7 +110,7 @@ def edit(
     text, old, new = plain(original), plain(oldString), plain(newString)
     count = text.count(old) if old else 0
     if not count:
-        raise ValueError(f"oldString not found in {path}")
+        raise ValueError(f"oldString not found in {path}{spacing_hint(text, old)}")
     if count > 1 and not replaceAll:
         raise ValueError(f"oldString is not unique in {path} ({count} occurrences); use replaceAll")
     check_size(len(text) + count * (len(new) - len(old)), f"{path}, once edited,")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from .disk import Span, line_end, plain, splice
+from .disk import Span, line_end, plain, spacing_hint, splice
 
 _FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.*\S)\s*")
 _MOVE = "*** Move to: "
@@ -115,7 +115,8 @@ def _locate(padded: str, hunk: _Hunk, cursor: int) -> int:
     if at < 0 and anchor_at is None and not hunk.at_end:
         at = padded.find(old)  # hunks may come out of order
     if at < 0:
-        raise ValueError("hunk does not match file contents")
+        hint = "" if old in padded else spacing_hint(padded, old)
+        raise ValueError(f"hunk does not match file contents{hint}")
     if anchor_at is None and padded.find(old, at + 1) >= 0:
         raise ValueError("hunk matches in more than one place; add context or an '@@ line'")
     return at

@@ -1,0 +1,114 @@
+"""The flags that say which model and tools a run has, and the client and toolkit made from them."""
+
+from __future__ import annotations
+
+import os
+import re
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from ..errors import UsageError
+from ..toolkit import Toolkit, create_toolkit
+from .arguments import PROGRAM
+
+if TYPE_CHECKING:
+    from ..client import Client
+    from ..stores.runs import RunStore
+
+_FROM_ENVIRONMENT = ("model", "base_url", "style", "api_key_env")
+_VENDORS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
+
+
+@dataclass
+class Setup:
+    """It is stored beside a halted run, so it holds no secret: only a key's variable is named."""
+
+    cwd: str
+    model: str = ""
+    base_url: str | None = None
+    style: str = "openai"
+    api_key_env: str | None = None
+    system: str | None = None
+    max_turns: int = 50
+    timeout: float | None = None
+    mcp: str | None = None
+    skills: Sequence[str] = ()
+    builtins: bool = False
+    dir: str | None = None
+    ask: Sequence[str] = ()
+    allow: Sequence[str] = ()
+    without: Sequence[str] = ()
+
+    @classmethod
+    def here(cls) -> Setup:
+        found: dict[str, Any] = {
+            name: os.environ.get(f"TOOLNEXUS_{name.upper()}") for name in _FROM_ENVIRONMENT
+        }
+        return cls(os.getcwd(), **{name: value for name, value in found.items() if value})
+
+    def with_flags(self, args: Namespace) -> Setup:
+        given = {name: v for name, v in vars(args).items() if name in self.__dataclass_fields__}
+        if "mcp" in given:
+            given["mcp"] = _existing(given["mcp"], "--mcp", folder=False)
+        if "dir" in given:
+            given["dir"] = _existing(given["dir"], "--dir", folder=True)
+        if "skills" in given:
+            given["skills"] = [_existing(one, "--skills", folder=True) for one in given["skills"]]
+        return replace(self, **given)
+
+    def client(self, runs: RunStore) -> Client:
+        from ..client import create_client
+
+        if not self.model:
+            raise UsageError("name a model with --model, or in TOOLNEXUS_MODEL")
+        if re.search(r"[?&][^=&]*(key|token|secret)[^=&]*=", self.base_url or "", re.I):
+            raise UsageError("--base-url is stored, so it may hold no key; use --api-key-env")
+        if self.api_key_env and not os.environ.get(self.api_key_env):
+            # Not echoed: it may be the key itself, passed by mistake.
+            raise UsageError("--api-key-env takes the name of a variable that is set")
+        if self.api_key_env and not self.base_url:  # or another host's key would go to a vendor
+            raise UsageError("--api-key-env needs --base-url, to say where that key may go")
+        options: dict[str, Any] = {name: getattr(self, name) for name in _FROM_ENVIRONMENT}
+        options["base_url"] = self.base_url or _VENDORS.get(self.style, _VENDORS["openai"])
+        return create_client(
+            **options,
+            system_prompt=self.system,
+            max_turns=self.max_turns,
+            timeout_ms=None if self.timeout is None else round(self.timeout * 1000),
+            runs=runs,
+        )
+
+    def toolkit(self) -> Toolkit:
+        os.chdir(self.cwd)  # an mcp.json may hold relative paths
+        hidden = {self.api_key_env: None} if self.api_key_env else {}
+        toolkit = create_toolkit(
+            mcp_config=self.mcp,
+            skills_dir=list(self.skills) or None,
+            builtins=self.builtins and {"base_dir": self.dir or self.cwd, "env": hidden},
+            disable_tools=self.without,
+        )
+        for pattern in self.ask:
+            is_used = any(fnmatchcase(tool.name, pattern) for tool in toolkit.tools())
+            if not is_used and not toolkit.mcp_failures():  # a slip would let a tool run unasked
+                toolkit.close()
+                raise UsageError(f"--ask {pattern!r} matches no tool; `{PROGRAM} tools` lists them")
+        for tool in toolkit.tools():
+            asks = _matches(tool.name, self.ask) or (
+                tool.source == "builtin" and not tool.read_only
+            )
+            tool.needs_approval = asks and not _matches(tool.name, self.allow)
+        return toolkit
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _existing(path: str, flag: str, folder: bool) -> str:
+    full = os.path.abspath(os.path.expanduser(path))
+    if not (os.path.isdir if folder else os.path.isfile)(full):
+        raise UsageError(f"{flag}: there is no {'folder' if folder else 'file'} {path}")
+    return full

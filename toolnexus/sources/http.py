@@ -100,6 +100,8 @@ class _Endpoint:
     ) -> None:
         check_method(method)
         check_names([encoding], _CONTENT_TYPES, "body")
+        if not isinstance(headers, Mapping):
+            raise UsageError(f"headers must be a dict, not {type(headers).__name__}")
         if isinstance(query, str):
             raise UsageError(f"query must be a list of argument names, as in query=[{query!r}]")
         self._method, self._encoding, self._query_names = method.upper(), encoding, set(query)

@@ -10,7 +10,7 @@ import ssl
 import time
 import weakref
 from collections.abc import Sequence
-from http.client import HTTPException, HTTPResponse
+from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
 from ..clock import Deadline
@@ -38,6 +38,7 @@ class Channel(io.RawIOBase):
     def __init__(self, deadline: Deadline, silence: float) -> None:
         self.deadline = deadline
         self.silence = silence  # 0: take only what has arrived
+        self.at_end = False
         self.hang_up: Callable[[], object] = lambda: None
 
     def connect(self, addresses: Sequence[Address]) -> None:
@@ -103,14 +104,18 @@ class Channel(io.RawIOBase):
 
     def readinto(self, buffer: WriteableBuffer) -> int | None:
         if self.silence:
-            return self._patiently(self._sock.recv_into, buffer)
-        self._sock.settimeout(0)
-        try:
-            if count := self._sock.recv_into(buffer):
-                return count
-        except (BlockingIOError, ssl.SSLWantReadError):
-            return None
-        raise ConnectionResetError
+            count = self._patiently(self._sock.recv_into, buffer)
+        else:
+            self._sock.settimeout(0)
+            try:
+                count = self._sock.recv_into(buffer)
+            except (BlockingIOError, ssl.SSLWantReadError):
+                return None
+        self.at_end = not count
+        return count
+
+    def readall(self) -> bytes:
+        raise HTTPException  # only a chunk of size -1 asks for this, and no limit would bound it
 
     def send(self, data: bytes | bytearray) -> None:
         sent = self._patiently(self._sock.send, data)
@@ -135,6 +140,8 @@ class Connection(io.BufferedReader):
         while True:
             reply = HTTPResponse(cast(socket.socket, self), method=method)
             reply.begin()
+            if self.channel.at_end:  # http.client takes a head that was cut for a whole one
+                raise IncompleteRead(b"")
             if not 102 <= reply.status < 200:  # http.client skips 100, but not 103 Early Hints
                 return reply
 
@@ -142,7 +149,7 @@ class Connection(io.BufferedReader):
         """False if the server has hung up, or has sent bytes that answer no request."""
         self.channel.silence = 0
         try:
-            return not self.peek()
+            return not self.peek() and not self.channel.at_end
         except OSError:
             return False
 

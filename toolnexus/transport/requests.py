@@ -11,8 +11,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from http.client import IncompleteRead
 from http.cookiejar import DefaultCookiePolicy
-from typing import Callable
+from typing import Callable, Union
 
 from ..clock import Deadline
 from ..errors import MissingExtra, ToolnexusError
@@ -30,6 +31,7 @@ except (ImportError, AttributeError):
 
 _WRAPPERS = (requests.RequestException, urllib3.exceptions.HTTPError)
 _FOREVER = float("inf")
+_Outcome = queue.Queue[Union[requests.Response, BaseException]]
 
 
 class RequestsTransport:
@@ -64,7 +66,7 @@ class RequestsTransport:
             headers=request_headers(place, headers),
             data=b"".join(body),
             stream=True,
-            timeout=timeout,
+            timeout=None if timeout == _FOREVER else timeout,
             allow_redirects=False,
             hooks={"response": [*([hooks] if callable(hooks) else hooks), _hide_redirect]},
             proxies={"no_proxy": place.origin.host} if is_loopback(place.origin.host) else None,
@@ -133,8 +135,8 @@ class _Response:
         """A session cannot be interrupted, so a run that may end early lends it a thread."""
         if self._deadline.cancel is None and self._deadline.remaining() is None:
             return send()
-        outcome: queue.Queue[requests.Response | BaseException] = queue.Queue()
-        work = partial(contextvars.copy_context().run, self._send_and_watch, send, outcome.put)
+        outcome: _Outcome = queue.Queue()
+        work = partial(contextvars.copy_context().run, self._send_and_watch, send, outcome)
         try:
             threading.Thread(target=work, daemon=True).start()
         except RuntimeError:  # this process may start none; the socket's timeout still holds
@@ -145,19 +147,17 @@ class _Response:
             except queue.Empty:
                 continue
             if isinstance(reply, BaseException):
+                self._deadline.check()
                 raise reply
             return reply
 
-    def _send_and_watch(
-        self,
-        send: Callable[[], requests.Response],
-        report: Callable[[requests.Response | BaseException], None],
-    ) -> None:
+    def _send_and_watch(self, send: Callable[[], requests.Response], outcome: _Outcome) -> None:
         try:
             reply = send()
         except BaseException as error:
-            return report(error)
-        report(reply)
+            outcome.put(error)
+            return
+        outcome.put(reply)
         try:
             while not self._closed.wait(next_slice(self._deadline, _FOREVER)):
                 pass
@@ -165,11 +165,10 @@ class _Response:
             # It may have ended just now, or come from an adapter that has no socket.
             with suppress(AttributeError, OSError, RuntimeError, ValueError):
                 reply.raw.shutdown()
-        if not hasattr(self, "_reply"):
-            self._closed.wait(1)
-            if not hasattr(self, "_reply"):  # nobody was left to take it
-                reply.close()
-        return None
+        with suppress(queue.Empty):
+            outcome.get_nowait()  # still there: the caller has left
+            outcome.put(closed_early())
+            reply.close()
 
     @contextmanager
     def _our_errors(self) -> Iterator[None]:
@@ -228,8 +227,14 @@ class _Response:
 
 
 def _body_of(reply: requests.Response) -> Iterator[bytes]:
-    if isinstance(reply.raw, urllib3.HTTPResponse) and not reply.raw.isclosed():
-        # Unlike iter_content, read1 does not hold bytes back until it has a full block.
-        return iter(partial(reply.raw.read1, BLOCK_BYTES, decode_content=True), b"")
-    # A hook has read it already, or it comes from an adapter with no network behind it.
-    return reply.iter_content(BLOCK_BYTES)
+    raw = reply.raw
+    if not isinstance(raw, urllib3.HTTPResponse) or raw.isclosed():
+        # A hook has read it already, or it comes from an adapter with no network behind it.
+        yield from reply.iter_content(BLOCK_BYTES)
+        return
+    # Unlike iter_content, read1 does not hold bytes back until it has a full block.
+    yield from iter(partial(raw.read1, BLOCK_BYTES, decode_content=True), b"")
+    framed = raw.chunked or raw.length_remaining is not None or "connection" in reply.headers
+    if raw.version == 11 and not framed and not raw.tell():
+        # No length and no body: the head was cut, and http.client took it for a whole one.
+        raise urllib3.exceptions.ProtocolError from IncompleteRead(b"")

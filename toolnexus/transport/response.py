@@ -56,8 +56,7 @@ class StdlibResponse:
             return
         try:
             if not self._reply.will_close and (self._reply.length or 0) <= BLOCK_BYTES:
-                cancel = connection.channel.deadline.cancel
-                connection.channel.deadline = Deadline(CLOSE_GRACE * 1000, cancel)
+                connection.channel.deadline = Deadline(CLOSE_GRACE * 1000)
                 with suppress(ToolnexusError):
                     while self._read():
                         pass
@@ -73,8 +72,8 @@ def _next_block(reply: HTTPResponse, connection: Connection) -> bytes:
         return b""
     if reply.chunked:
         # read1() gives one chunk a call, which is slow for many tiny ones, and read() waits until
-        # it has all that was asked. Framing takes at most five of every six bytes, so this much
-        # of the body has arrived already.
+        # it has all that was asked. Plain framing takes at most five of every six bytes, so this
+        # much of the body has arrived already.
         arrived = len(connection.peek()) // 6 - 2
         if arrived > max(256, reply.chunk_left or 0):
             return reply.read(arrived)

@@ -18,7 +18,7 @@ from ..version import VERSION
 _PORTS = {"http": 80, "https": 443}
 _DEFAULT_HEADERS = {"User-Agent": f"toolnexus/{VERSION}", "Accept-Encoding": "identity"}
 _is_token = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
-_is_host = re.compile(r"[a-z0-9_.:-]+").fullmatch
+_is_host = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+").fullmatch
 
 
 class Origin(NamedTuple):
@@ -44,7 +44,7 @@ class Url(NamedTuple):
 @lru_cache(maxsize=64)
 def parse_url(url: str) -> Url:
     # urlsplit would drop these without a word.
-    if any(character < " " or character == "\x7f" for character in url):
+    if re.search(r"[\0-\x1f\x7f]", url.strip()):
         raise UsageError("the URL holds a line break or another control character")
     try:
         parts = urlsplit(url.strip())

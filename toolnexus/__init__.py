@@ -1,12 +1,11 @@
 """A blocking LLM tool-calling loop in which a tool can pause for a login or an approval."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-from .version import VERSION as __version__
+from .version import VERSION as __version__  # noqa: F401
 
 # Each name loads on first use, so a program pays only for the parts that it touches,
-# and the core works with the optional folders deleted.
+# and the core works with the optional folders deleted. __init__.pyi tells type checkers.
 _EXPORTS = {
     "adapters": "to_anthropic to_gemini to_openai",
     "client": "Client Conversation create_client create_in_process_client",
@@ -44,3 +43,7 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(import_module("." + _HOMES[name], __name__), name)
     return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -189,8 +189,16 @@ def waiting(run: Run) -> Iterator[Call]:
 
 
 def open_requests(run: Run) -> list[JSONObject]:
-    # Relay calls share one request.
-    return list({c["request"]["id"]: c["request"] for c in waiting(run) if c.get("shown")}.values())
+    """Those that the host has been shown and can still answer.
+
+    Until its tool starts, an answer that lives in one process's memory could yet be lost.
+    """
+    requests: dict[str, JSONObject] = {}
+    for _, call in walk(run):
+        is_open = call["state"] == "waiting" or (call["state"] == "new" and call.get("volatile"))
+        if is_open and call.get("shown") and "child" not in call:
+            requests.setdefault(call["request"]["id"], call["request"])  # relay calls share one
+    return copy_json(list(requests.values()))
 
 
 def has_run(call: Call) -> bool:
@@ -269,7 +277,7 @@ def result_of(run: Run, dialect: Dialect) -> RunResult:
     reports, files = list(run["tool_calls"]), list(run["files"])
     _report(results, reports, files)
     status = run["status"]
-    requests = copy_json(open_requests(run)) if status == "pending" else []
+    requests = open_requests(run) if status == "pending" else []
     pendings = [Request.from_dict(request) for request in requests]
     return RunResult(
         text=run["text"],

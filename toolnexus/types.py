@@ -6,6 +6,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Callable, Literal, Optional, TypedDict
 
+from .clock import plain_iso
 from .errors import UsageError
 
 if TYPE_CHECKING:
@@ -51,13 +52,10 @@ class Request:
         """`expiresAt` in seconds since the epoch."""
         if not self.expiresAt:
             return None
-        import re
         from datetime import datetime
 
-        # Before 3.11, fromisoformat takes neither "Z" nor a fraction of any length.
-        text = re.sub(r"\.(\d+)", lambda m: f".{m[1]:0<6.6}", self.expiresAt.upper())
         try:
-            moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+            moment = datetime.fromisoformat(plain_iso(self.expiresAt))
             if moment.tzinfo:
                 return moment.timestamp()
         except ValueError:

@@ -162,7 +162,8 @@ class Crew:
 
 def _suspending(handle: Handle, wait_for: WaitFor) -> WaitFor:
     def wait(request: Request) -> Answer | None:
-        handle.move("suspended")
+        if request.data and request.data["path"] == handle.id.split("/"):  # not a child's
+            handle.move("suspended")
         try:
             return wait_for(request)
         finally:

@@ -35,7 +35,7 @@ class Ledger(TypedDict):
     spent: dict[str, int]  # of each pool, descendants included
     own_tokens: int
     turns: int
-    children: int
+    children: dict[str, int]  # how many it has spawned, by name
 
 
 class Tree:
@@ -55,7 +55,7 @@ class Tree:
 def _ledger(id: str, name: str, team: list[str]) -> Ledger:
     spent = {"max_tokens": 0, "max_tool_calls": 0}
     return Ledger(
-        id=id, name=name, team=team, budget={}, spent=spent, own_tokens=0, turns=0, children=0
+        id=id, name=name, team=team, budget={}, spent=spent, own_tokens=0, turns=0, children={}
     )
 
 
@@ -108,9 +108,10 @@ class Handle:
             refusal = self._refuse_child()
             if refusal:
                 return SpawnError(refusal)
-            self.ledger["children"] += 1
-            id = f"{self.id}/{definition.name}.{self.ledger['children']}"
-            ledger = _ledger(id, definition.name, sorted(definition.task_targets or ()))
+            name, counts = definition.name, self.ledger["children"]
+            counts[name] = counts.get(name, 0) + 1
+            team = sorted(definition.task_targets or ())
+            ledger = _ledger(f"{self.id}/{name}.{counts[name]}", name, team)
             limits = ledger["budget"]
             for given in (_DEFAULTS, *(b.limits() for b in (definition.budget, budget) if b)):
                 limits.update(given)
@@ -130,7 +131,7 @@ class Handle:
             return "parent closed"
         if self.id.count("/") >= depth:
             return f"maxDepth {depth} exceeded"
-        if self.ledger["children"] >= budgets[0].get("max_children", math.inf):
+        if sum(self.ledger["children"].values()) >= budgets[0].get("max_children", math.inf):
             return f"maxChildren {budgets[0]['max_children']} exceeded"
         limit = self.exhausted()
         return limit and f"budget exhausted ({limit}); incomplete"

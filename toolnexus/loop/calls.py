@@ -60,13 +60,10 @@ class Calls:
             call = calls[run["settled"]]
             run["settled"] += 1
             if self._scope.streaming:
-                yield {
-                    "type": "tool_result",
-                    "id": call["id"],
-                    "name": call["name"],
-                    "output": call["result"]["output"],
-                    "is_error": call["result"]["is_error"],
-                }
+                result = call["result"]
+                event = {"type": "tool_result", "id": call["id"], "name": call["name"]}
+                keys = ["output", "is_error", *(["metadata"] if result["metadata"] else [])]
+                yield {**event, **{key: copy_json(result[key]) for key in keys}}
 
     def _next_batch(self) -> list[int]:
         """The calls that may run now, each taken through its gates."""

@@ -14,7 +14,7 @@ from zlib import crc32
 
 from ..errors import RunBusy, StoreError
 from ..jsontext import copy_json
-from ..state import FORMAT_VERSION, Run, walk
+from ..state import FORMAT_VERSION, Run, open_requests
 from . import changes
 from .runs import RunStore, RunSummary
 
@@ -93,18 +93,8 @@ class Journal:
 
 
 def _summarize(run: Run, now: float) -> RunSummary:
-    # Until its tool starts, an answer that lives in one process's memory could yet be lost.
-    requests = {
-        call["request"]["id"]: call["request"]
-        for _, call in walk(run)
-        if call.get("shown")
-        and "child" not in call
-        and (call["state"] == "waiting" or (call["state"] == "new" and call.get("volatile")))
-    }
-    opened = copy_json(list(requests.values()))
-    return RunSummary(
-        run["id"], run["status"], run["conversation"], opened, run["lease_until"], now
-    )
+    requests, lease = open_requests(run), run["lease_until"]
+    return RunSummary(run["id"], run["status"], run["conversation"], requests, lease, now)
 
 
 def _to_text(value: object) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import json
-import re
 from collections import abc
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import InitVar, is_dataclass
@@ -12,6 +11,7 @@ from enum import Enum
 from inspect import Parameter
 from typing import Annotated, Any, Callable, ForwardRef, Union, get_args, get_origin
 
+from ...clock import plain_iso
 from ...errors import UsageError
 from ...jsontext import encode
 from ...types import JSONSchema, ToolContext
@@ -264,7 +264,7 @@ def _standard(cls: Any) -> Shape | None:
     if (module, cls.__name__) not in _FORMATS:
         return None
     form, wanted = _FORMATS[module, cls.__name__]
-    read = cls if module == "uuid" else lambda value: cls.fromisoformat(_plain_iso(value))
+    read = cls if module == "uuid" else lambda value: cls.fromisoformat(plain_iso(value))
     schema = {"type": "string", "format": form}
     return shapes.scalar(schema, wanted, (str,), lambda value: read(shapes.text(value)))
 
@@ -275,8 +275,3 @@ _FORMATS = {
     ("datetime", "time"): ("time", "a time such as 12:00:00"),
     ("uuid", "UUID"): ("uuid", "a UUID"),
 }
-
-
-def _plain_iso(text: str) -> str:
-    # Before 3.11, fromisoformat takes neither "Z" nor a fraction of any length.
-    return re.sub(r"\.(\d+)", lambda m: f".{m[1]:0<6.6}", text.upper()).replace("Z", "+00:00")

@@ -1,0 +1,8 @@
+import pytest
+
+from .support import Tools
+
+
+@pytest.fixture
+def tools():
+    return Tools()

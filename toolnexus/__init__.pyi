@@ -1,0 +1,81 @@
+from .adapters import to_anthropic as to_anthropic, to_gemini as to_gemini, to_openai as to_openai
+from .client import (
+    Client as Client,
+    Conversation as Conversation,
+    create_client as create_client,
+    create_in_process_client as create_in_process_client,
+)
+from .clock import Clock as Clock
+from .content import audio as audio, file as file, image as image, part as part, text as text
+from .errors import (
+    AlreadyAnswered as AlreadyAnswered,
+    ContentPartError as ContentPartError,
+    LimitExceeded as LimitExceeded,
+    MissingExtra as MissingExtra,
+    NetworkError as NetworkError,
+    ProviderError as ProviderError,
+    ResumeError as ResumeError,
+    RunBusy as RunBusy,
+    RunCancelled as RunCancelled,
+    RunTimeout as RunTimeout,
+    StoreError as StoreError,
+    ToolnexusError as ToolnexusError,
+    UnknownRequest as UnknownRequest,
+    UsageError as UsageError,
+)
+from .providers.translate import (
+    TranslatedToolCall as TranslatedToolCall,
+    TranslateResult as TranslateResult,
+)
+from .relay import (
+    RelayResult as RelayResult,
+    is_relay_request as is_relay_request,
+    relay_answer as relay_answer,
+    relay_calls_of as relay_calls_of,
+    relay_tool as relay_tool,
+)
+from .sources.builtins import create_builtin_tools as create_builtin_tools
+from .sources.http import http_tool as http_tool
+from .sources.mcp import (
+    list_mcp_tools as list_mcp_tools,
+    load_mcp as load_mcp,
+    parse_mcp_config as parse_mcp_config,
+)
+from .sources.native import define_tool as define_tool, tool as tool
+from .sources.skills import (
+    SkillDef as SkillDef,
+    list_skills as list_skills,
+    load_skills as load_skills,
+)
+from .stores.conversations import (
+    ConversationStore as ConversationStore,
+    InMemoryConversationStore as InMemoryConversationStore,
+)
+from .stores.files import FileConversationStore as FileConversationStore
+from .stores.memory import MemoryRunStore as MemoryRunStore
+from .stores.postgres import PostgresRunStore as PostgresRunStore
+from .stores.runs import RunStore as RunStore
+from .stores.sqlite import SQLiteRunStore as SQLiteRunStore
+from .suspension import (
+    answer_declined as answer_declined,
+    answer_output as answer_output,
+    auth_required as auth_required,
+    pending as pending,
+    pending_of as pending_of,
+)
+from .toolkit import Toolkit as Toolkit, create_toolkit as create_toolkit, sanitize as sanitize
+from .transport import HttpTransport as HttpTransport
+from .transport.requests import RequestsTransport as RequestsTransport
+from .transport.stdlib import StdlibTransport as StdlibTransport
+from .types import (
+    Answer as Answer,
+    ContentPart as ContentPart,
+    Request as Request,
+    RunResult as RunResult,
+    Tool as Tool,
+    ToolContext as ToolContext,
+    ToolResult as ToolResult,
+)
+from .version import VERSION
+
+__version__ = VERSION

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -70,14 +71,23 @@ def _server():
     with open(home / "log", "w") as log:
         server = subprocess.Popen([bin / "postgres", *options], stdout=log, stderr=log, **how)
     atexit.register(_stop, server)
-    dsn, give_up = f"host={home} port=5432 user=tester", time.monotonic() + 60
-    while server.poll() is None and time.monotonic() < give_up:
-        try:
-            run_sql(f"{dsn} dbname=postgres", "SELECT 1")
-            return dsn
-        except psycopg.OperationalError:
-            time.sleep(0.05)
-    raise RuntimeError(f"PostgreSQL did not start:\n{(home / 'log').read_text()}")
+    dsn = f"host={home} port=5432 user=tester"
+    try:
+        wait_until_ready(f"{dsn} dbname=postgres")
+    except psycopg.OperationalError:
+        pytest.fail(f"PostgreSQL did not start:\n{(home / 'log').read_text()}")
+    return dsn
+
+
+def wait_until_ready(dsn):
+    import psycopg
+
+    give_up = time.monotonic() + 60
+    while time.monotonic() < give_up:
+        with suppress(psycopg.OperationalError):
+            return run_sql(dsn, "SELECT 1")
+        time.sleep(0.05)
+    return run_sql(dsn, "SELECT 1")
 
 
 def _stop(server):

@@ -1,7 +1,6 @@
 import json
 
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from toolnexus.stores.changes import apply, diff
 

@@ -1,8 +1,10 @@
 """When the database fails, the error is clear, and the answer is still usable or recorded."""
 
 import itertools
+import os
 import resource
-from contextlib import contextmanager
+import select
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 
 import pytest
@@ -10,7 +12,8 @@ import pytest
 from toolnexus import AlreadyAnswered, StoreError
 
 from .app import UNKNOWN, SetClock, after_the_lease, client_of, results_in, toolkit, yes
-from .processes import Worker
+from .postgres import wait_until_ready
+from .processes import PATIENCE_S, Worker
 
 
 def halted(database, ledger, **options):
@@ -142,3 +145,29 @@ def test_postgres_that_reports_a_full_disk_at_any_write(postgres, ledger):
             client.resume(answer, tools)
         postgres.sql("DROP TRIGGER no_room ON toolnexus_entries")
         check_recovery(postgres, ledger, answer)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.parametrize("write", [0, 2])
+def test_postgres_that_crashes_because_it_cannot_write_its_log(postgres, ledger, write):
+    import psycopg
+
+    client, tools, answer = halted(postgres, ledger)
+    postgres.sql("CHECKPOINT")  # so that recovery is quick
+    with client.runs._transaction(client.runs._begin_read) as db:
+        [(backend,)] = db.execute("SELECT pg_backend_pid()").fetchall()
+
+    def limit():
+        owner = os.stat(f"/proc/{backend}")  # only a process's own user may limit it
+        os.setgid(owner.st_gid)
+        os.setuid(owner.st_uid)
+        resource.prlimit(backend, resource.RLIMIT_FSIZE, (0, 0))
+
+    bystander = psycopg.connect(postgres.address)
+    around_write(client.runs, write, lambda: nullcontext(Worker(limit).result()))
+    with pytest.raises(StoreError, match=r"PostgreSQL database .*: could not write"):
+        client.resume(answer, tools)
+    with closing(bystander):  # the server ends every connection as it starts its recovery
+        assert select.select([bystander], [], [], PATIENCE_S)[0]
+    wait_until_ready(postgres.address)
+    check_recovery(postgres, ledger, answer)

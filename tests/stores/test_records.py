@@ -179,7 +179,7 @@ def test_a_token_is_found_nowhere(database, tmp_path, caplog, capfd):
         received.append(ctx.answer and ctx.answer.data["token"])
         return marker if len(received) == 3 else auth_required("https://example.com/login")
 
-    def generate(request):
+    def generate(request, emit=None):
         seen.append(json.dumps(request))
         if len(received) == 3 and faults:
             raise faults.pop()
@@ -195,14 +195,16 @@ def test_a_token_is_found_nowhere(database, tmp_path, caplog, capfd):
     tools.register(login)
     tools.register(toolkit(print).get("pay"))
     hooks = dict.fromkeys(["before_llm", "after_llm", "before_tool", "after_tool"], seen.append)
-    options = {"generate": generate, "hooks": hooks, "on_metric": seen.append}
-    client = client_of(database.open(), store=FileConversationStore(tmp_path), **options)
+    options = {"generate": generate, "generate_stream": generate, "on_metric": seen.append}
+    client = client_of(
+        database.open(), store=FileConversationStore(tmp_path), hooks=hooks, **options
+    )
     first, approval = client.ask("login-1 pay-2", tools, id="chat").pendings
     fails(ResumeError, yes(approval, token=token))  # too early
     fails(ResumeError, yes(first, token=token), yes(approval, token=token, args=[token]))
     seen.extend(client.resume_stream([yes(first, token=token), yes(approval, token=token)], tools))
     second = seen[-1]["result"].pending
-    fails(Exception, yes(second, token=token))
+    fails(ConnectionError, yes(second, token=token))
     done = client.resume(yes(second, token=token), tools)
     fails(AlreadyAnswered, yes(second, token=token))
     assert received == [None, token, token]

@@ -15,7 +15,9 @@ from toolnexus.testing import ScriptedModel
 PROGRAM = [
     sys.executable,
     "-c",
-    "import runpy, sys; sys.modules['asyncio'] = None; runpy.run_module('toolnexus')",
+    "import runpy, signal, sys; sys.modules['asyncio'] = None;"
+    "signal.signal(signal.SIGINT, signal.default_int_handler);"  # a background job ignores it
+    "runpy.run_module('toolnexus')",
 ]
 
 

@@ -2,9 +2,11 @@ import json
 import os
 import signal
 import time
+from argparse import Namespace
 
 import pytest
 
+from toolnexus.cli.setup import Setup
 from toolnexus.testing import call
 
 from .shell import last_message
@@ -54,6 +56,12 @@ def test_a_halt_is_resumed_from_another_folder_with_no_flags_and_only_once(shell
     for file in (shell.state / "toolnexus").iterdir():
         assert b"key-value-123" not in file.read_bytes()
         assert file.stat().st_mode & 0o077 == 0
+
+
+def test_a_key_does_not_follow_a_run_to_another_host():
+    stored = Setup("/", base_url="https://a.example/v1", api_key_env="A_KEY")
+    assert stored.with_flags(Namespace(base_url="https://a.example/v2")).api_key_env == "A_KEY"
+    assert stored.with_flags(Namespace(base_url="https://b.example/v1")).api_key_env is None
 
 
 def test_each_call_needs_its_own_answer(shell):

@@ -2,8 +2,7 @@ import difflib
 import os
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from toolnexus.sources.builtins.patch import Operation, update
 

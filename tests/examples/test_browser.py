@@ -1,0 +1,79 @@
+"""The billing app in a real browser, killed and started again at each halt."""
+
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+from .billing import INVOICE, NOT_OPEN
+
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --disable-dev-shm-usage --window-size=900,760"
+)
+MARKUP = '<img src="x" onerror="document.title = 1"> & <b>twice</b>'
+
+
+@pytest.fixture
+def browser(tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    driver = shutil.which("chromedriver")
+    if not (chromium and driver):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("needs chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    for flag in [*FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", *as_root]:
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+def test_a_login_and_an_approval_outlive_the_app(site, browser, tmp_path):
+    def press(label, **fields):
+        for name, value in fields.items():
+            browser.find_element(By.NAME, name).send_keys(value)
+        browser.find_element(By.XPATH, f"//*[self::button or self::a][.='{label}']").click()
+
+    def see(text, picture):
+        script = "return document.readyState == 'complete' ? document.body.innerText : ''"
+        WebDriverWait(browser, 60, 0.05).until(lambda _: text in browser.execute_script(script))
+        assert browser.find_elements(By.CSS_SELECTOR, "img, b") == []
+        browser.save_screenshot(tmp_path / f"{picture}.png")
+
+    browser.get(site.url)
+    see("Sign in", "1-sign-in")
+    press("Sign in", name="Ada")
+    see("How can I help?", "2-empty")
+    press("Ask", question="Show my invoices")
+    see("Connect your billing account", "3-halted")
+    press("Connect")
+    see("Connect the billing assistant?", "4-consent")
+    assert "code_challenge_method=S256" in browser.current_url
+
+    site.app.restart()
+    press("Allow")
+    see(INVOICE, "5-resumed")
+
+    press("Ask", question=f"Refund $20 of invoice 4821: {MARKUP}")
+    see("This needs your approval", "6-halted")
+    press("Review")
+    see(f"Reason\n{MARKUP}", "7-approvals")
+    first_tab = browser.current_window_handle
+    browser.switch_to.new_window()
+    browser.get(f"{site.url}/approvals")
+    assert site.served("POST /refunds") == 0
+
+    site.app.restart()
+    press("Approve")
+    see(f"Refunded $20 of invoice 4821. {MARKUP}", "8-refunded")
+    browser.switch_to.window(first_tab)
+    press("Approve")
+    see(NOT_OPEN, "9-again")
+
+    assert site.served("POST /refunds") == 1
+    assert site.files_with_a_token() == ["vault.db"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from binascii import a2b_base64
 from collections.abc import Iterable
 
 from ..adapters import to_anthropic
@@ -10,6 +11,8 @@ from .base import Reply
 from .dialect import Assembly, Said, WireDialect, legal_name
 from .reading import bad_reply, count, field, index_of, objects, parse_arguments, text_of, usage
 from .transcript import dicts
+
+_BASE64_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf")
 
 
 class Dialect(WireDialect):
@@ -63,23 +66,35 @@ class Dialect(WireDialect):
         for message in turn:
             content = message.get("content")
             if isinstance(content, list):
-                content = [_sendable(block) for block in dicts(content) if not _is_blank(block)]
+                content = [_sendable(block) for block in _without_blanks(dicts(content))]
             if content:  # an empty turn is refused; the API joins the user turns around it
                 wire.append({**message, "content": content})
         for message in map(self.with_blocks, after):
             if isinstance(message.get("content"), list):
-                message["content"] = list(map(self.with_result_blocks, dicts(message["content"])))
+                message["content"] = list(map(self._user_block, dicts(message["content"])))
             wire.append(message)
         return wire
 
+    def _user_block(self, block: JSONObject) -> JSONObject:
+        block = self.with_result_blocks(block)
+        if block.get("is_error") and not block.get("content"):  # which is refused
+            return {**block, "content": "(no output)"}
+        return block
+
     def media_block(self, part: JSONObject) -> JSONObject | None:
+        mime_type = part["mimeType"]
         if part["type"] == "audio":
             return None
         if part.get("url"):
             source = {"type": "url", "url": part["url"]}
+        elif mime_type in _BASE64_TYPES:
+            source = {"type": "base64", "media_type": mime_type, "data": part["data"]}
+        elif mime_type.startswith("text/"):
+            text = a2b_base64(part["data"]).decode("utf-8-sig", "replace")
+            source = {"type": "text", "media_type": "text/plain", "data": text}
         else:
-            source = {"type": "base64", "media_type": part["mimeType"], "data": part["data"]}
-        return {"type": "image" if part["type"] == "image" else "document", "source": source}
+            return None
+        return {"type": "image" if mime_type.startswith("image/") else "document", "source": source}
 
     def read(self, payload: JSONObject) -> Said:
         if payload.get("content") is None:
@@ -108,8 +123,10 @@ class Dialect(WireDialect):
         return _BlockAssembly()
 
 
-def _is_blank(block: JSONObject) -> bool:
-    return block.get("type") == "text" and not str(block.get("text") or "").strip()
+def _without_blanks(blocks: list[JSONObject]) -> list[JSONObject]:
+    """Blank text is refused, but spaces between thinking blocks are part of what was signed."""
+    spaces = "" if any(block.get("type") == "thinking" for block in blocks) else None
+    return [b for b in blocks if b.get("type") != "text" or str(b.get("text") or "").strip(spaces)]
 
 
 def _sendable(block: JSONObject) -> JSONObject:
@@ -129,7 +146,7 @@ _PIECES = {
 
 
 class _BlockAssembly:
-    ended = has_reason = False
+    ended = False
 
     def __init__(self) -> None:
         self._started = False
@@ -157,7 +174,7 @@ class _BlockAssembly:
         counts = field(with_usage, "usage", dict)  # running totals
         self._usage.update({key: value for key, value in counts.items() if value})
         self._reason = field(with_reason, "stop_reason", str) or self._reason
-        self._started, self.has_reason = True, bool(self._reason)
+        self._started = True
 
     def _start(self, index: int | None, block: JSONObject) -> str:
         self._started = True
@@ -184,7 +201,9 @@ class _BlockAssembly:
             block.update({key: value for key, value in delta.items() if key != "type"})
         return ""
 
-    def payload(self) -> JSONObject:
+    def payload(self, done: bool) -> JSONObject | None:
+        if not (self.ended or self._reason):
+            return None
         for block, pieces in self._blocks:
             for key, more in pieces.items():
                 text = "".join(more)

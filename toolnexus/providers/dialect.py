@@ -29,12 +29,12 @@ class Assembly(Protocol):
     """Builds, from a stream's events, the payload that the same reply has when sent whole."""
 
     ended: bool  # the terminal event has come
-    has_reason: bool  # the provider has said why it stopped, so only bookkeeping can follow
 
     def add(self, event: JSONObject) -> str:
         """Take in one event, and return the text that it adds to the answer."""
 
-    def payload(self) -> JSONObject: ...
+    def payload(self, done: bool) -> JSONObject | None:
+        """None if the stream was cut short. `done` says that it ended with [DONE]."""
 
 
 class WireDialect(Transcript):
@@ -103,7 +103,11 @@ class WireDialect(Transcript):
         said = self.read(payload)
         self.mend_ids(said.messages, earlier)
         calls = self.model_calls(said.messages)
-        if said.reason in ("tool_calls", "tool_use") and not calls and not said.text:
+        if (
+            said.reason in ("tool_calls", "tool_use", "function_call")
+            and not calls
+            and not said.text
+        ):
             raise bad_reply("the model stopped to call a tool, but the reply holds no call")
         reason = finish_reason(said.reason, bool(calls))
         if calls and reason in ("length", "content_filter"):
@@ -134,9 +138,9 @@ class WireDialect(Transcript):
                 form = " by URL" if part.get("url") else ""
                 raise ContentPartError(f"style {self.name!r} cannot send {describe(part)}{form}")
             return block
-        except ContentPartError as error:
+        except ValueError as error:  # ours, or the part's data is not base64
             if self._on_unsupported == "error" or (attached and not self._on_unsupported):
-                raise
+                raise ContentPartError(str(error)) from None
             if not self._warned:
                 self._warned = True
                 warn("%s; the model gets a placeholder", str(error))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import chain
@@ -23,7 +24,6 @@ from .retry import Failed, with_retries
 
 _MAX_REDIRECTS = 5
 _MAX_ERROR_BYTES = 1 << 20
-_BOM = b"\xef\xbb\xbf"
 
 
 class HttpModel:
@@ -98,10 +98,8 @@ class _Exchange:
             if not self._streaming:
                 data = read_body(response, self._options.max_reply_bytes)
                 return self._read_whole(data, model, earlier)
-            blocks = self._limited(response.blocks())
-            first = next((block for block in blocks if block.strip(_BOM + b" \t\r\n")), b"")
-            blocks = chain([first], blocks)
-            if first.lstrip(_BOM + b" \t\r\n")[:1] in b"{[<":  # the server ignored "stream"
+            first, blocks = _peek(self._limited(response.blocks()))
+            if first in (b"{", b"[", b"<"):  # the server ignored "stream", or is not the API
                 reply = self._read_whole(b"".join(blocks), model, earlier)
             else:
                 payload = yield from self._read_stream(blocks)
@@ -138,7 +136,7 @@ class _Exchange:
             yield block
 
     def _read_whole(self, data: bytes, model: str, earlier: list[Message]) -> Reply:
-        text = data.removeprefix(_BOM).decode("utf-8", "replace")
+        text = data.removeprefix(BOM_UTF8).decode("utf-8", "replace")
         payload = self._parse(text)
         if not isinstance(payload, dict):
             raise self._error(200, text, "the reply is not a JSON object: check base_url")
@@ -152,6 +150,7 @@ class _Exchange:
         from ..transport.sse import read_events
 
         assembly, parse = self._dialect.assembly(), self._parse
+        done = False
         for name, data in read_events(blocks, self._options.max_event_bytes):
             event = parse(data)
             if name == "error":
@@ -164,14 +163,14 @@ class _Exchange:
                     yield {"type": "text", "delta": delta}
                 if assembly.ended:
                     break
-            elif data.strip() == "[DONE]":
+            elif done := data.strip() == "[DONE]":
                 break
             elif data.lstrip().startswith("{"):  # unlike a keep-alive, this held part of the reply
                 raise self._error(200, data, "an event of the stream is not valid JSON")
-        else:
-            if not assembly.has_reason:
-                raise bad_reply("the stream ended before the reply was complete")
-        return assembly.payload()
+        payload = assembly.payload(done)
+        if payload is None:
+            raise bad_reply("the stream ended before the reply was complete")
+        return payload
 
     def _parse(self, text: str) -> object:
         """The text's JSON, or None. Raises if it reports an error."""
@@ -225,6 +224,16 @@ def _redirect_of(response: Response, url: str) -> str | None:
         return target if target and same_origin(url, target) else None
     except ValueError:
         return None
+
+
+def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The body's first byte that is not blank, and the whole body."""
+    seen = []
+    for block in blocks:
+        seen.append(block)
+        if first := block.lstrip(BOM_UTF8 + b" \t\r\n")[:1]:
+            return first, chain(seen, blocks)
+    return b"", iter(seen)
 
 
 def _start_of(response: Response) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 from ..checks import check_names, refuse_awaitable
 from ..clock import Deadline
-from ..errors import RunCancelled, RunTimeout, UsageError
+from ..errors import ProviderError, RunCancelled, RunTimeout, UsageError
 from ..jsontext import copy_json
 from ..options import Options
 from ..types import Event, JSONObject, Message
@@ -80,7 +80,8 @@ class _Exchange:
         except Exception as error:
             if self._spoken and self._streaming:
                 raise
-            raise Failed(error, None) from None
+            status = error.status if isinstance(error, ProviderError) else 0
+            raise Failed(error, status or None) from None
         payload = _payload(answer, "".join(self._spoken))
         reply = self._dialect.reply(payload, model, earlier, whole=not self._streaming)
         if self._streaming and reply.text and not self._spoken:
@@ -164,6 +165,9 @@ def _payload(answer: object, spoken: str) -> JSONObject:
     fields: JSONObject = copy_json(dict(answer or {}))
     if not any(key in fields for key in _ANSWER_KEYS[:3]):  # or a typo would be an empty answer
         check_names(fields, _ANSWER_KEYS, "key from generate:")
+    for key, kind in (("content", str), ("tool_calls", list), ("toolCalls", list), ("usage", dict)):
+        if fields.get(key) is not None and not isinstance(fields[key], kind):
+            raise UsageError(f"{key!r} from generate must be a {kind.__name__}")
     calls = fields.get("tool_calls") or fields.get("toolCalls")
     message: Message = {"role": "assistant"}
     if calls:

@@ -97,6 +97,8 @@ class Dialect(WireDialect):
         message = {**field(choice, "message", dict), "role": "assistant"}
         if message.get("tool_calls"):
             message["tool_calls"] = _real_calls(objects(message, "tool_calls"))
+            if message.get("content") == "":
+                message["content"] = None  # as in a stream, where the two cannot be told apart
         content = message.get("content")
         text = text_of(content) if isinstance(content, list) else field(message, "content", str)
         if refusal := field(message, "refusal", str):
@@ -132,4 +134,5 @@ def _real_calls(calls: list[JSONObject]) -> list[JSONObject]:
         if name or arguments.strip():
             function = {**function, "name": name, "arguments": arguments}
             real.append({"id": "", **call, "type": "function", "function": function})
+            real[-1].pop("index", None)
     return real

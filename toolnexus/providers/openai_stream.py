@@ -19,24 +19,20 @@ class _Call:
         self.arguments: list[str] = []
         self.extras: JSONObject = {}  # such as Gemini's thought signature, which must go back
 
-    def is_followed(self, id: str, name: str, piece: str) -> bool:
-        """Whether a delta at this call's index opens another call."""
+    def is_followed(self, id: str, name: str, piece: str, indexed: bool) -> bool:
+        """Whether a delta that points at this call opens another.
+
+        In doubt it does not: merged arguments are refused, while a split would run a tool twice.
+        """
+        closed = bool(self.arguments) and self.arguments[-1].rstrip().endswith("}")
         if id and self.id and id != self.id:
             # Some servers make up an id for each fragment, but then do not name the function.
-            return bool(name) or not piece or self._reopened(piece)
-        return bool(name and self.name) and self._reopened(piece, name)
-
-    def _reopened(self, piece: str, name: str = "") -> bool:
-        if not piece.startswith("{") and (piece or name in ("", self.name)):
+            return bool(name) or closed or not piece
+        if not name or not self.name:
             return False
-        if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
-            return bool(piece and name and not self.arguments and self._is_other(name))
-        # In JSON, "{" cannot follow "}" unless both are in a string.
-        self.arguments = ["".join(self.arguments)]
-        return self.arguments[0].replace("\\\\", "").replace('\\"', "").count('"') % 2 == 0
-
-    def _is_other(self, name: str) -> bool:
-        return not self.id and name != self.name
+        if name != self.name:
+            return closed or not indexed
+        return closed and not self.id and piece.startswith("{")
 
     def add(self, delta: JSONObject, id: str, name: str, piece: str) -> None:
         self.id = self.id or id
@@ -57,7 +53,6 @@ class _Call:
 
 class ChunkAssembly:
     ended = False  # the end is marked by [DONE], which is not a chunk
-    has_reason = False
 
     def __init__(self) -> None:
         self._text: list[str] = []
@@ -78,7 +73,7 @@ class ChunkAssembly:
             if choice.get("index"):  # an alternative answer, asked for with n
                 continue
             if choice.get("finish_reason"):
-                self._reason, self.has_reason = field(choice, "finish_reason", str), True
+                self._reason = field(choice, "finish_reason", str)
             delta = choice.get("delta")
             if delta is None:
                 break
@@ -125,13 +120,15 @@ class ChunkAssembly:
         call = call or (self._current if index is None else self._latest.get(index))
         if call is None and not id and not name:  # an index that counts fragments
             call = self._current if piece and not piece.startswith("{") else None
-        if call is None or call.is_followed(id, name, piece):
+        if call is None or call.is_followed(id, name, piece, index is not None):
             call = _Call()
             self._calls.append(call)
         call.add(delta, id, name, piece)
         self._current = self._latest[index] = self._latest[index, call.id] = call
 
-    def payload(self) -> JSONObject:
+    def payload(self, done: bool) -> JSONObject | None:
+        if not (done or self._reason):
+            return None
         choice: JSONObject = {"finish_reason": self._reason}
         if self._has_delta or self._reason:
             choice["message"] = self._message()

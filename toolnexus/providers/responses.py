@@ -113,7 +113,7 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 class _ItemAssembly:
     """Every item is sent again whole, so deltas are only passed on."""
 
-    ended = has_reason = False
+    ended = False
 
     def __init__(self) -> None:
         self._items: list[JSONObject] = []
@@ -130,9 +130,9 @@ class _ItemAssembly:
             self._response = {"status": kind.partition(".")[2], **field(event, "response", dict)}
         return ""
 
-    def payload(self) -> JSONObject:
+    def payload(self, done: bool) -> JSONObject | None:
         if not self.ended:
-            raise bad_reply("the stream ended before the reply was complete")
+            return None
         # Only the item events are sure to hold the whole of any encrypted reasoning.
         if len(self._items) < len(objects(self._response, "output")):
             return self._response

@@ -81,6 +81,8 @@ def translate(
         override = hooks_before({**request, "turn": 0}) or {}
         request.update(override, model=override.get("model") or options.model)
     params = {"tool_choice": convert.tool_choice(tool_choice)}
+    if not system:
+        params["system"] = None  # left out, where a run sends ""
     if max_tokens:
         params[convert.limit_key] = max_tokens
 

@@ -74,6 +74,7 @@ def test_a_bad_file_is_named(tmp_path, content, message):
     ("entry", "place"),
     [
         ({"command": "npx", "args": ["${A}", 80]}, Launch(["npx", "${B}", "80"], {}, None)),
+        ({"command": ["${K}"], "env": {"K": "${B}"}}, Launch(["b"], {"K": "b"}, None)),
         ({"command": ["a", "b"], "args": ["c"]}, Launch(["a", "b", "c"], {}, None)),
         ({"command": "npx -y 'a b'"}, Launch(["npx", "-y", "a b"], {}, None)),
         ({"command": "/a b/c", "args": ["d"]}, Launch(["/a b/c", "d"], {}, None)),

@@ -80,6 +80,11 @@ def test_a_refusal_is_explained(web, load, reply, reason):
     assert reason in failure and "secret" not in failure
 
 
+def test_an_sse_server_that_wants_a_login_says_so(web, load):
+    web.script = {"initialize": [(405, {}, "")], "GET": [(401, {}, "")]}
+    assert "OAuth flow is not supported" in load(web.entry).failures["s"]
+
+
 @pytest.mark.parametrize("reply", [(404, {}, ""), (400, {}, "No valid session ID")])
 def test_a_forgotten_session_is_replaced(web, load, reply):
     source = load(web.entry)

@@ -165,6 +165,7 @@ def test_a_server_that_stops_reading_cannot_hold_a_caller(impatient, load):
 
 def test_a_broken_call_is_not_sent_again_and_the_next_restarts_the_server(load):
     source = load(scripted())
+    call(source, {"child": 1})  # which keeps the pipes open
     result = call(source, {"exit": 3})
     assert result.is_error and "exited with code 3" in result.output
     assert "may or may not have taken effect" in result.output

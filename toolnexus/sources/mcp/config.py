@@ -133,6 +133,7 @@ class _Reader:
     def __init__(self, entry: Mapping[str, Any], folder: Path) -> None:
         self._entry = entry
         self._folder = folder
+        self._env: dict[str, str] = {}
         self._workspace = folder.parent if folder.name in (".cursor", ".vscode") else folder
 
     def launch(self) -> Launch:
@@ -142,9 +143,9 @@ class _Reader:
         if isinstance(command, str):  # Cursor takes a whole command line here
             is_line = not args and os.name == "posix" and not shutil.which(self.text(command))
             command = shlex.split(command) if is_line else [command]
-        env = {**self._env_file(), **self.texts("env"), **self.texts("environment")}
+        self._env = {**self._env_file(), **self.texts("env"), **self.texts("environment")}
         cwd = self.text(_get(self._entry, "cwd", str, ""))
-        return Launch([self.text(word) for word in command + args], env, cwd or None)
+        return Launch([self.text(word) for word in command + args], self._env, cwd or None)
 
     def _env_file(self) -> dict[str, str]:
         name = _get(self._entry, "envFile", str, "")
@@ -167,6 +168,8 @@ class _Reader:
     def _fill(self, match: re.Match[str]) -> str:
         if match["file"]:
             return _read_text(self._folder, match["file"]).strip()
+        if match["variable"] in self._env:  # "args" may name the server's own "env"
+            return self._env[match["variable"]]
         name = match["editor"]
         if name is None:
             return expand("$" + match[0] if match["opencode"] else match[0])

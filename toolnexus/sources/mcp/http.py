@@ -134,8 +134,8 @@ class _Http(Connection):
             self.fail(call, error)
         except McpError as error:
             self.fail(call, error)
-        except (ToolnexusError, ValueError) as error:
-            self.fail(call, Broken(str(error)))
+        except ToolnexusError as error:
+            self.fail(call, Broken(self.ended or str(error)))
 
     def _read_reply(self, response: Response, call: Call, deadline: Deadline) -> None:
         """Read what the reply to a POST holds for its call, if anything."""

@@ -121,10 +121,12 @@ class Server:
         try:
             return self._open(lambda: StreamableHttp(place), _negotiate, deadline)
         except Refused as error:
-            if error.status in (400, 404, 405):
-                with suppress(McpError):
-                    return self._open(lambda: Sse(place), _shake_hands, deadline)
-            raise
+            if error.status not in (400, 404, 405):
+                raise
+            try:
+                return self._open(lambda: Sse(place), _shake_hands, deadline)
+            except McpError as second:
+                raise McpError(f"{error}; over SSE: {second}") from None
 
     def _open(
         self,

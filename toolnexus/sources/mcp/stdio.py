@@ -62,10 +62,11 @@ class Stdio(Connection):
         if sys.platform != "win32":
             os.set_blocking(self._stdin.fileno(), False)
         self._unsent = bytearray()
-        self._writing, self._stopping = Lock(), Lock()
+        self._writing = Lock()
         self._log: deque[bytes] = deque(maxlen=_LOG_LINES)
-        super().__init__()
         self._logger = background(self._read_log)
+        self._reaper = background(self._reap)
+        super().__init__()
         background(self._read_messages)
 
     def log(self) -> str:
@@ -124,21 +125,19 @@ class Stdio(Connection):
                 self._stdin.close()
 
     def _shut_down(self) -> None:
-        with self._stopping:
-            if self._process.returncode is not None:  # its id may be another process's by now
-                return
-            self.hang_up()
-            if not self._exits():
-                self._stop_group(force=False)
-                self._exits()
-            self._stop_group(force=True)  # even a clean exit may leave children behind
-            self._process.wait()
-            self._logger.join(_GRACE_SECONDS)  # stderr ends when the last of them has gone
+        self.hang_up()
+        for force in (False, True):
+            self._reaper.join(_GRACE_SECONDS)
+            if self._process.returncode is None:
+                self._stop_group(force)
+        self._reaper.join()
 
-    def _exits(self) -> bool:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_GRACE_SECONDS)
-        return self._process.returncode is not None
+    def _reap(self) -> None:
+        """However the server exits, stop what it leaves behind."""
+        self._process.wait()
+        for force in (False, True):
+            self._stop_group(force)
+            self._logger.join(_GRACE_SECONDS)  # stderr ends when the last of them has gone
 
     def _stop_group(self, force: bool) -> None:
         if sys.platform == "win32":

@@ -118,7 +118,7 @@ class Server(Loopback):
 
 
 class Proxy(Loopback):
-    """Takes every host to be 127.0.0.1, so a name that only it can reach proves that it was used."""
+    """Takes every host to be 127.0.0.1, so reaching a made-up name proves that it was used."""
 
     def __init__(self, password=None):
         self.password = password

@@ -167,9 +167,9 @@ def stuck(request, serve, transport):
 @contextmanager
 def stuck_url(place, serve):
     if place == "connect":
-        with socket.create_server(("127.0.0.1", 0), backlog=0) as full:
-            with socket.create_connection(full.getsockname()):
-                yield f"http://127.0.0.1:{full.getsockname()[1]}"
+        full = socket.create_server(("127.0.0.1", 0), backlog=0)
+        with full, socket.create_connection(full.getsockname()):
+            yield f"http://127.0.0.1:{full.getsockname()[1]}"
         return
     scripts = {
         "body": [CHUNKED, chunk(b"a"), FOREVER],
@@ -221,6 +221,13 @@ def test_a_slow_reply_is_not_silence(transport, serve_both):
     server = serve_both([0.1, CHUNKED, *[chunk(b"a"), 0.1] * 4, LAST_CHUNK])
     deadline = Deadline(10_000, threading.Event())
     assert fetch(transport, server.url, silence=0.4, deadline=deadline) == b"aaaa"
+
+
+def test_a_send_that_is_held_up_loses_nothing(transport, serve_both):
+    server, body = serve_both(reply(), [reply(), 0.15], reply()), os.urandom(12 << 20)
+    for sent in (b"", b"", body):  # the third finds the server asleep
+        fetch(transport, server.url, sent, deadline=Deadline(cancel=threading.Event()))
+    assert server.seen[2].body == body
 
 
 def test_a_cancelled_run_sends_nothing(transport, serve):
@@ -387,6 +394,13 @@ def test_a_proxy_that_refuses_says_so(transport, serve, monkeypatch):
     proxy = serve("another password", kind=Proxy)
     monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:SECRET@"))
     with pytest.raises(NetworkError, match="407") as caught:
+        fetch(transport, "https://api.test")
+    assert "SECRET" not in str(caught.value)
+
+
+def test_a_malformed_proxy_keeps_its_password(transport, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:SECRET@127.0.0.1:port")
+    with pytest.raises((UsageError, NetworkError)) as caught:
         fetch(transport, "https://api.test")
     assert "SECRET" not in str(caught.value)
 

@@ -6,7 +6,6 @@ import io
 import ssl
 import sys
 import threading
-from contextlib import closing
 
 import pytest
 import requests
@@ -65,8 +64,7 @@ def test_its_credentials_do_not_follow_a_redirect(session, serve):
     server = serve(reply(status=302, Location=other.url, Set_Cookie="id=1"))
     session.auth, session.headers["X-Key"], session.params = ("me", "p"), "k", {"key": "k"}
     transport = RequestsTransport(session)
-    with closing(transport.anonymous):
-        follow(transport, "GET", server.url, {}, [], Deadline(), 10)[0].close()
+    follow(transport, "GET", server.url, {}, [], Deadline(), 10)[0].close()
     assert other.seen[0].target == "/"
     assert not any(name in other.seen[0].headers for name in ("authorization", "x-key", "cookie"))
 

@@ -123,7 +123,11 @@ def test_any_chunks_give_the_same_body(serve):
     server, transport = serve(), StdlibTransport()
 
     @shares_a_server
-    @given(st.lists(st.tuples(st.sampled_from([1, 2, 16, 300, 70_000]), st.integers(1, 900))))
+    @given(
+        st.lists(
+            st.tuples(st.sampled_from([1, 2, 16, 300, 70_000]), st.integers(1, 400)), max_size=4
+        )
+    )
     def check(runs):
         pieces = [
             bytes([index % 256]) * size

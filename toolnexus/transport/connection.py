@@ -10,6 +10,7 @@ import ssl
 import time
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
@@ -52,6 +53,10 @@ class Channel(io.RawIOBase):
     def _connect(self, address: Address, seconds: float) -> None:
         sock = self._own(socket.socket(*address[:3]))
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # A model may think for minutes, longer than a router remembers a quiet connection.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        with suppress(AttributeError, OSError):  # not every system has this option
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _MAX_IDLE_SECONDS)
         sock.setblocking(False)
         try:
             sock.connect(address[4])

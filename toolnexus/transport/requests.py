@@ -16,7 +16,7 @@ from http.cookiejar import DefaultCookiePolicy
 from typing import Callable, Union
 
 from ..clock import Deadline
-from ..errors import MissingExtra, ToolnexusError
+from ..errors import MissingExtra, ToolnexusError, UsageError
 from .environment import ca_bundle, is_loopback
 from .waiting import BLOCK_BYTES, CLOSE_GRACE, broke, closed_early, next_slice, went_silent
 from .wire import check_method, parse_url, request_headers
@@ -38,6 +38,8 @@ class RequestsTransport:
     """Sends through `session`, which stays yours to close, or through a plain one of its own."""
 
     def __init__(self, session: requests.Session | None = None) -> None:
+        if not (session is None or isinstance(session, requests.Session)):
+            raise UsageError(f"session must be a requests.Session, not {type(session).__name__}")
         self._owned = session is None
         self._session = _plain_session() if session is None else session
         self._process = os.getpid()
@@ -58,19 +60,22 @@ class RequestsTransport:
             self._process = os.getpid()
         # The second's slack lets the deadline speak first; this only ends an abandoned attempt.
         timeout = min(read_timeout, (deadline.remaining() or _FOREVER) + 1)
+        fields = request_headers(place, headers)
+        if fields.get("Host") == place.authority:
+            del fields["Host"]  # left to the session, whose adapter may send the request elsewhere
         hooks = self._session.hooks["response"]
         send = partial(
             self._session.request,
             method,
             place.absolute(),
-            headers=request_headers(place, headers),
+            headers=fields,
             data=b"".join(body),
             stream=True,
             timeout=None if timeout == _FOREVER else timeout,
             allow_redirects=False,
             hooks={"response": [*([hooks] if callable(hooks) else hooks), _hide_redirect]},
             proxies={"no_proxy": place.origin.host} if is_loopback(place.origin.host) else None,
-            verify=ca_bundle() if self._owned else None,
+            verify=ca_bundle() if self._owned and place.origin.scheme == "https" else None,
         )
         return _Response(send, place.origin.address, deadline, read_timeout)
 

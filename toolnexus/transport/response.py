@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -54,8 +55,9 @@ class StdlibResponse:
         connection = self._connection
         if connection is None:
             return
+        worth_keeping = not self._reply.will_close and (self._reply.length or 0) <= BLOCK_BYTES
         try:
-            if not self._reply.will_close and (self._reply.length or 0) <= BLOCK_BYTES:
+            if worth_keeping and connection.process == os.getpid():  # else it is a parent's reply
                 connection.channel.deadline = Deadline(CLOSE_GRACE * 1000)
                 with suppress(ToolnexusError):
                     while self._read():

@@ -119,15 +119,14 @@ def _exchange(
     body: Sequence[bytes | bytearray],
 ) -> HTTPResponse:
     target, size = url.target, sum(map(len, body))
-    if "host" not in map(str.lower, fields):
-        fields = {"Host": url.authority, **fields}
     if size or method not in ("GET", "HEAD"):
         fields["Content-Length"] = str(size)
     if connection.forwarder:
         target = url.absolute()
         fields.update(_proxy_headers(connection.forwarder))
+    pieces = [encode_head(method, target, fields), *body]
     try:
-        for packet in _packets([encode_head(method, target, fields), *body]):
+        for packet in _packets(pieces) if size > BLOCK_BYTES else [b"".join(pieces)]:
             connection.channel.send(packet)
     except (ConnectionError, ssl.SSLEOFError):
         # A server may refuse a long body and hang up. Its reply says why.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ssl
-from http.client import IncompleteRead
+from http.client import HTTPException, IncompleteRead
 
 from ..clock import Deadline
 from ..errors import NetworkError
@@ -50,6 +50,8 @@ def broke(address: str, cause: BaseException) -> NetworkError:
         reason = "the reply was cut short"
     elif isinstance(cause, OSError):
         reason = cause.strerror or str(cause) or type(cause).__name__
-    else:  # its text may quote the URL, or whatever the server sent
+    elif isinstance(cause, HTTPException):
         reason = f"the reply is not valid HTTP ({type(cause).__name__})"
+    else:  # its text may quote a URL, or whatever the server sent
+        reason = type(cause).__name__
     return NetworkError(f"the connection to {address} failed: {reason}")

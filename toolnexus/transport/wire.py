@@ -16,7 +16,10 @@ from ..errors import UsageError
 from ..version import VERSION
 
 _PORTS = {"http": 80, "https": 443}
-_DEFAULT_HEADERS = {"User-Agent": f"toolnexus/{VERSION}", "Accept-Encoding": "identity"}
+_DEFAULT_FIELDS = {
+    "user-agent": ("User-Agent", f"toolnexus/{VERSION}"),
+    "accept-encoding": ("Accept-Encoding", "identity"),
+}
 _is_token = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
 _is_host = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+").fullmatch
 
@@ -85,7 +88,7 @@ def check_method(method: str) -> None:
 
 def request_headers(url: Url, headers: Mapping[str, str]) -> dict[str, str]:
     """The headers to send. Of names that differ only in case, the last one counts."""
-    fields = {name.lower(): (name, value) for name, value in _DEFAULT_HEADERS.items()}
+    fields = {"host": ("Host", url.authority), **_DEFAULT_FIELDS}
     if url.credentials:
         fields["authorization"] = ("Authorization", url.credentials)
     for name, value in headers.items():

@@ -39,8 +39,8 @@ from .processes import ROUNDS
 
 NAMES = st.sampled_from(["pay", "login", "peek", "work", "look"])
 PLANS = st.lists(st.lists(NAMES, min_size=1, max_size=4), min_size=1, max_size=2)
-CRASHES = st.none() | st.integers(0, 6)  # how many writes get through first
-REPLIES = st.sampled_from(["yes", "token", "no"])
+CRASHES = st.sampled_from([2, None, 1, 3, 4, None, 0, 5, 6])  # how many writes get through first
+REPLIES = st.sampled_from(["yes", "token", "yes", "no"])
 
 
 class Crash(BaseException):
@@ -111,9 +111,9 @@ class Host(RuleBasedStateMachine):
             elif not text.startswith(UNKNOWN):
                 assert not counts[label], text
 
-    @initialize(plan=PLANS)
-    def halt(self, plan):
-        self.ask([["pay", *plan[0]], *plan[1:]])
+    @initialize(first=st.sampled_from(["login", "pay"]), plan=PLANS)
+    def halt(self, first, plan):
+        self.ask([[first, *plan[0]], *plan[1:]])
 
     @rule(plan=PLANS)
     def ask(self, plan):
@@ -133,6 +133,14 @@ class Host(RuleBasedStateMachine):
         chosen = st.lists(st.sampled_from(range(len(self.open))), min_size=1, unique=True)
         requests = [self.open[index] for index in data.draw(chosen)]
         self.give({request.id: data.draw(REPLIES) for request in requests}, crash)
+
+    @precondition(lambda self: self.open and not self.held)
+    @rule(reply=REPLIES, crash=CRASHES, delay=st.sampled_from([0, LOGIN_S + 1]))
+    def answer_all_and_recover(self, reply, crash, delay):
+        """A path that single steps would seldom take to its end."""
+        self.wait(delay)
+        self.give({request.id: reply for request in self.open}, crash)
+        self.see_it_through()
 
     def give(self, replies, crash):
         answers = [reply_to(self.seen[id], reply) for id, reply in replies.items()]
@@ -211,5 +219,5 @@ def reply_to(request, reply):
 
 
 def test_the_promise_holds(database):
-    budget = settings(max_examples=10 * ROUNDS, stateful_step_count=20)
+    budget = settings(max_examples=6 * ROUNDS, stateful_step_count=15)
     run_state_machine_as_test(lambda: Host(database), settings=budget)

@@ -5,19 +5,24 @@ from collections import Counter
 
 from toolnexus import AlreadyAnswered, MemoryRunStore, RunBusy, answer_declined
 
-from .app import client_of, results_in, toolkit, yes
+from .app import UNKNOWN, client_of, results_in, toolkit, yes
 from .processes import ROUNDS, side_by_side
 
 
 def attempt(resume, *args):
     try:
-        return resume(*args).status
+        result = resume(*args)
     except (RunBusy, AlreadyAnswered):
         return "refused"
+    return "unknown" if result.tool_calls[0]["output"].startswith(UNKNOWN) else result.status
 
 
 def test_sixteen_processes_give_the_same_answer_and_the_tool_runs_once(database, ledger):
-    client, tools = client_of(database.open()), toolkit(ledger.add)
+    def slowly(label):  # so that some racers come before the claim, some during, and some after
+        ledger.add(label)
+        time.sleep(0.03)
+
+    client, tools = client_of(database.open()), toolkit(slowly)
     labels = [f"{('login', 'pay')[round % 2]}-{round}" for round in range(ROUNDS)]
     halts = [client.run(label, tools) for label in labels]
 

@@ -131,15 +131,17 @@ def test_a_dropped_connection_is_replaced(postgres):
     assert store.load("r") == ["x"] * 3
 
 
-def test_a_child_keeps_its_writes_after_the_parent_has_closed(database):
+@pytest.mark.parametrize("inherits", [True, False])
+def test_a_child_keeps_its_writes_after_the_parent_has_closed(database, inherits):
     store, step = database.open(), FORK.Barrier(2, timeout=PATIENCE_S)
     add(store, "r")
 
     def child():
-        add(store, "r", 1)
+        own = store if inherits else database.open()
+        add(own, "r", 1)
         step.wait()
         step.wait()
-        add(store, "r", 3)
+        add(own, "r", 3)
 
     worker = Worker(child)
     step.wait()
@@ -288,6 +290,15 @@ def test_postgres_does_no_work_for_other_runs(postgres):
     everyday_use(store)
     counts = re.findall(r"(?:actual .*rows=|Removed by Filter: )(\d+)", "\n".join(plans))
     assert max(map(int, counts)) < 10
+
+
+def test_a_purge_spares_a_run_that_is_being_claimed(postgres):
+    store, purger = postgres.open(), postgres.open(timeout_s=1)
+    add(store, "r")
+    with store._transaction(store._begin_write) as db:
+        db.execute("UPDATE toolnexus_runs SET lease_until = 1e12")
+        assert purger.purge(0, unfinished=True) == 0
+    assert store.load("r") == ["x"]
 
 
 def test_a_purge_goes_on_past_its_first_batch(database):

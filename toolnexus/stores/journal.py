@@ -38,7 +38,7 @@ class Journal:
             run: Run = _unseal(entries[0], run_id)
             for entry in entries[1:]:
                 changes.apply(run, _unseal(entry, run_id))
-            if run.keys() != Run.__annotations__.keys() or run["id"] != run_id:
+            if Run.__required_keys__ - run.keys() or run["id"] != run_id:
                 raise ValueError("it is not this run's record")
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise StoreError(f"the record of run {run_id} is damaged: {error}") from None

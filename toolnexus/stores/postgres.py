@@ -23,6 +23,7 @@ class PostgresRunStore(SQLRunStore):
         "SELECT 1 FROM pg_tables "
         "WHERE tablename = 'toolnexus_schema' AND schemaname = ANY (current_schemas(false))"
     )
+    _lock_rows = "FOR UPDATE SKIP LOCKED"
 
     def __init__(
         self, dsn: str, lease_s: float = 600, *, timeout_s: float = 30, clock: Clock = REAL_CLOCK

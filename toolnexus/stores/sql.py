@@ -75,6 +75,7 @@ class SQLRunStore(RunStore):
     _errors: tuple[type[Exception], ...]  # the driver's
     _dropped: tuple[type[Exception], ...] = ()  # those that a new connection may cure
     _find_schema: str  # a query that gives a row if the tables exist
+    _lock_rows = ""  # what a SELECT needs, so that no worker can claim the runs that it chose
     _begin_read: str
     _begin_write: str
     _begin_setup: str  # also keeps out everyone else who would make the tables
@@ -135,13 +136,12 @@ class SQLRunStore(RunStore):
     def delete_before(self, time: float, unfinished: bool) -> int:
         statuses = f"{_FINISHED}, {_UNFINISHED}" if unfinished else _FINISHED
         old = f"status IN ({statuses}) AND updated_at <= ? AND lease_until <= ?"
-        # The outer test spares a run that a worker claims after the batch is chosen.
-        batch = f"SELECT run FROM toolnexus_runs WHERE {old} LIMIT {_PURGE_BATCH}"
-        delete = f"DELETE FROM toolnexus_runs WHERE run IN ({batch}) AND {old}"
+        batch = f"SELECT run FROM toolnexus_runs WHERE {old} LIMIT {_PURGE_BATCH} {self._lock_rows}"
+        delete = f"DELETE FROM toolnexus_runs WHERE run IN ({batch})"
         total = 0
         while True:
             with self._transaction(self._begin_write) as db:
-                deleted = db.execute(delete, [time, self.clock.now()] * 2).rowcount
+                deleted = db.execute(delete, (time, self.clock.now())).rowcount
             if not deleted:
                 return total
             total += deleted

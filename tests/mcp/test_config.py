@@ -3,8 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from toolnexus import UsageError, load_mcp, parse_mcp_config
 from toolnexus.sources.mcp import read_config

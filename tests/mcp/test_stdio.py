@@ -130,10 +130,10 @@ def test_errors_and_noise(load):
     assert json.loads(call(source, {"request": "roots/list"}).output)["code"] == -32601
 
 
-@pytest.mark.parametrize("noise", [{"print": "x", "times": 200_000}, {"print": "[", "times": 5000}])
+@pytest.mark.parametrize("noise", ["x" * 200_000, "[" * 200 + "]" * 200], ids=["size", "depth"])
 def test_a_message_past_a_limit_is_refused(load, monkeypatch, noise):
     monkeypatch.setattr(stdio, "MAX_MESSAGE_BYTES", 100_000)
-    result = call(load(scripted()), noise)
+    result = call(load(scripted()), {"print": noise})
     assert result.is_error and "limit" in result.output
 
 

@@ -65,7 +65,7 @@ def call(params):
     args = params["arguments"]
     time.sleep(args.get("sleep", 0))
     if "print" in args:
-        os.write(1, args["print"].encode() * args.get("times", 1) + b"\n")
+        os.write(1, args["print"].encode() + b"\n")
     if "exit" in args:
         print("out of memory", file=sys.stderr, flush=True)
         os._exit(args["exit"])

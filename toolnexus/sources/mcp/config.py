@@ -22,7 +22,7 @@ _ROOTS = ("mcpServers", "servers", "mcp")
 _NOT_SERVERS = ("$schema", "a2a", "agents", "builtins", "inputs", "mcpServer")
 _DEFAULT_TIMEOUT_MS = 30_000
 
-_STRING = r'("(?:[^"\\\n]|\\.)*"?)'
+_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
 _COMMENT = re.compile(_STRING + r"|//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[]}])")
 _PLACEHOLDER = re.compile(

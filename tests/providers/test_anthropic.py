@@ -61,6 +61,21 @@ def test_a_call_cut_by_the_token_limit_never_runs():
     assert rig.run().limit == "maxTokens" and rig.ran == []
 
 
+def test_a_withdrawn_block_is_left_out():
+    events = block_events(use_block("1", "a"), use_block("2", "b"), reason="tool_use")
+    events[2]["incomplete"] = True
+    rig = rig_of(sse(*events), BYE)
+    assert [block["id"] for block in rig.stream().messages[1]["content"]] == ["2"]
+    assert rig.ran == [("b", {})]
+
+
+def test_a_call_that_failed_schema_enforcement_never_runs():
+    rig = rig_of(sse(*block_events(use_block("1", "a"), reason="schema_enforcement_failed")))
+    with pytest.raises(ProviderError, match="schema_enforcement_failed"):
+        rig.stream()
+    assert rig.ran == []
+
+
 def test_pause_turn_sends_the_turn_back_with_no_new_message():
     search = use_block("s", "web_search", '{"q":', '"x"}', kind="server_tool_use")
     rig = rig_of(sse(*block_events(search, reason="pause_turn")), BYE)

@@ -92,6 +92,7 @@ def last_sent(rig):
         (file(LINK), {}),
         (WAV, {"style": "anthropic"}),
         (image(b"<svg/>", mime_type="image/svg+xml"), {"style": "anthropic"}),
+        (file("é".encode("utf-16"), mime_type="text/csv"), {"style": "anthropic"}),
         (WAV, {"style": "responses"}),
         (PNG, {"max_part_bytes": 3}),
     ],

@@ -43,6 +43,14 @@ def test_a_fresh_model_goes_on_mid_script(style):
         history = result.messages
 
 
+@pytest.mark.parametrize("style", STYLES)
+def test_a_burst_of_deltas_arrives_whole(style):
+    text = " ".join(map(str, range(3000)))
+    with ScriptedModel([text]).serve() as url:
+        rig = Rig(base_url=url, style=style, http_transport=None)
+        assert rig.stream().text == rig.streamed_text() == text
+
+
 def test_an_unrelated_history_skips_nothing():
     history = ScriptedModel(["Hello"]).client().run("hi").messages
     assert ScriptedModel(["one", "two"]).client().run("hi", history=history).text == "one"

@@ -90,7 +90,7 @@ class Dialect(WireDialect):
         elif mime_type in _BASE64_TYPES:
             source = {"type": "base64", "media_type": mime_type, "data": part["data"]}
         elif mime_type.startswith("text/"):
-            text = a2b_base64(part["data"]).decode("utf-8-sig", "replace")
+            text = a2b_base64(part["data"]).decode("utf-8-sig")
             source = {"type": "text", "media_type": "text/plain", "data": text}
         else:
             return None
@@ -167,6 +167,11 @@ class _BlockAssembly:
             return "".join([self._start(*pair) for pair in enumerate(objects(message, "content"))])
         if kind == "message_delta":
             self._note(event, field(event, "delta", dict))
+        elif kind == "content_block_stop" and event.get("incomplete"):
+            # Withdrawn, as when another model takes over. A whole reply leaves it out too.
+            block, pieces = self._open.pop(index_of(event), ({}, {}))
+            block.clear()
+            pieces.clear()
         self.ended = kind == "message_stop"
         return ""
 
@@ -211,5 +216,5 @@ class _BlockAssembly:
                     block[key] = field(block, key, str) + text
                 elif text.strip():
                     block[key] = text
-        content = [block for block, _ in self._blocks] if self._started else None
+        content = [block for block, _ in self._blocks if block] if self._started else None
         return {"content": content, "usage": self._usage, "stop_reason": self._reason}

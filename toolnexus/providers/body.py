@@ -118,9 +118,14 @@ class _Array:
 
     def __init__(self) -> None:
         self.blocks: list[bytes] = []
-        self._known: dict[bytes | None, bytes] = {}  # encoded values, by fingerprint
+        self._keys: list[bytes | None] = []  # the fingerprints of what `replace` was last given
+        self._texts: list[bytes] = []
 
     def append(self, text: bytes) -> None:
+        self._keys = []
+        self._add(text)
+
+    def _add(self, text: bytes) -> None:
         if not text:
             return
         if not self.blocks:
@@ -132,13 +137,20 @@ class _Array:
 
     def replace(self, values: Iterable[T], encode: Callable[[T], bytes]) -> _Array:
         """Hold these values, encoding only those that were not among the last ones."""
-        known, self._known, texts = self._known, {}, []
-        for value in values:
-            key = fingerprint(value)
-            text = self._known[key] = (key and known.get(key)) or encode(value)
-            if text:
-                texts.append(text)
-        self.blocks = [b",".join(texts)] if texts else []
+        values, old = list(values), self._keys
+        keys = list(map(fingerprint, values))
+        known: dict[bytes | None, bytes] = {}
+        # Mostly the list has only grown, and comparing is far cheaper than hashing.
+        if not old or keys[: len(old)] != old or None in old:
+            known = dict(zip(old, self._texts))
+            self.blocks, self._keys, self._texts = [], [], []
+        start = len(self._keys)
+        texts = [
+            (key and known.get(key)) or encode(value)
+            for key, value in zip(keys[start:], values[start:])
+        ]
+        self._add(b",".join(filter(None, texts)))
+        self._keys, self._texts = keys, self._texts + texts
         return self
 
 

@@ -138,12 +138,15 @@ class WireDialect(Transcript):
                 form = " by URL" if part.get("url") else ""
                 raise ContentPartError(f"style {self.name!r} cannot send {describe(part)}{form}")
             return block
-        except ValueError as error:  # ours, or the part's data is not base64
+        except ValueError as error:  # ours, or from decoding the part's data
+            cause = str(error)
+            if isinstance(error, UnicodeError):
+                cause = f"{describe(part)} is not UTF-8 text: save it as UTF-8"
             if self._on_unsupported == "error" or (attached and not self._on_unsupported):
-                raise ContentPartError(str(error)) from None
+                raise ContentPartError(cause) from None
             if not self._warned:
                 self._warned = True
-                warn("%s; the model gets a placeholder", str(error))
+                warn("%s; the model gets a placeholder", cause)
         return self.text_block(f"[{describe(part, 'unsupported {} part')}]")
 
     def with_blocks(self, message: Message) -> Message:

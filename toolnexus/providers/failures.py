@@ -19,7 +19,9 @@ _ACCOUNT_IN_TEXT = re.compile(rf"(\b{_ACCOUNT}=)[^\s&,;\"'\\}}]+")
 _STATUSES = {
     "invalid_request_error": 400,
     "authentication_error": 401,
+    "billing_error": 402,
     "permission_error": 403,
+    "not_found_error": 404,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
     "api_error": 500,

@@ -94,10 +94,13 @@ class _Exchange:
             return generate(request)
         assert generate_stream is not None
         if not self._streaming:
-            return generate_stream(request, self._note)
+            return generate_stream(request, self._keep)
         return (yield from _pulled(partial(generate_stream, request), self._note, self._deadline))
 
-    def _note(self, event: Event) -> Any:
+    def _keep(self, event: Event) -> None:
+        self._note(event)
+
+    def _note(self, event: Event) -> bool:
         """Check an emitted event, and say whether it has anything to pass on."""
         if not isinstance(event, dict) or "type" not in event or event["type"] == "done":
             raise UsageError("emit takes an event such as {'type': 'text', 'delta': 'Hi'}")

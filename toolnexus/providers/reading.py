@@ -23,11 +23,12 @@ _SAME_REASONS = {
 _REASONS = {name: ours for ours, names in _SAME_REASONS.items() for name in names.split()}
 _FAILURES = (
     "error",
-    "network_error",
-    "insufficient_system_resource",
+    "failed",
     "abort",
     "cancelled",
-    "failed",
+    "network_error",
+    "insufficient_system_resource",
+    "schema_enforcement_failed",
 )
 
 

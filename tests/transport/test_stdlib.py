@@ -109,7 +109,7 @@ def test_early_hints_are_skipped(serve):
 @pytest.mark.parametrize(
     "script",
     [
-        [CHUNKED + chunk(b"a") * 99 + b"-1\r\n" + bytes(9000), FOREVER],
+        [CHUNKED + chunk(b"a") * 99 + b"-1\r\n" + b"junk\r\n" * 1500, FOREVER],
         reply(gzip.compress(b"hello")[:-4], Content_Encoding="gzip"),
     ],
     ids=["negative chunk", "cut gzip"],

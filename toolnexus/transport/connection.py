@@ -164,6 +164,9 @@ class Connection(io.BufferedReader):
     def close(self) -> None:
         """http.client closes its file after each reply; `channel.hang_up` ends the connection."""
 
+    def flush(self) -> None:
+        """A dropped reply flushes its file, even one that was collected first."""
+
 
 class Pool:
     """Idle connections, oldest first. `list.remove` is the claim, so a fork can copy no lock."""

@@ -48,7 +48,7 @@ class Endpoint:
         headers = {
             "Content-Type": "application/json",
             "Accept": "text/event-stream" if streaming else "application/json",
-            "User-Agent": f"toolnexus-sync/{VERSION}",
+            "User-Agent": f"toolnexus/{VERSION}",
             **self._dialect.headers(key),
         }
         if self._extra:

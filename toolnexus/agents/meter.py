@@ -6,7 +6,7 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 from ..clock import Deadline
-from ..types import Event
+from ..types import Event, JSONObject
 from .handle import Handle
 
 if TYPE_CHECKING:
@@ -23,8 +23,11 @@ class Meter:
         self.dialect = base.dialect
         self._exhausted: str | None = None
 
-    def exchange(self, deadline: Deadline, streaming: bool) -> Meter:
-        self._deadline, self._exchange = deadline, self.base.model.exchange(deadline, streaming)
+    def exchange(
+        self, deadline: Deadline, streaming: bool, params: JSONObject | None = None
+    ) -> Meter:
+        self._deadline = deadline
+        self._exchange = self.base.model.exchange(deadline, streaming, params)
         return self
 
     def ask(self, *request: Any, **named: Any) -> Generator[Event, None, Reply]:

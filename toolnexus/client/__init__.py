@@ -171,9 +171,10 @@ class Client(Options):
         """One model call in OpenAI's shapes, whatever the client's style. No tool runs."""
         from ..providers.translate import translate
 
+        scope = self.scope(toolkit, cancel)
         return translate(
             self._model,
-            self.scope(toolkit, cancel).deadline,
+            scope.deadline,
             self._hooks.before_llm,
             self._hooks.after_llm,
             self,
@@ -183,6 +184,7 @@ class Client(Options):
             tool_choice=tool_choice,
             system=system,
             max_tokens=max_tokens,
+            measure=scope.measure,
         )
 
     def metrics(self) -> str:

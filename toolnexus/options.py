@@ -98,6 +98,8 @@ def _check(name: str, value: object) -> None:
         check_blocking(value, name)
     elif name == "retries" or name.startswith("max_") or name.endswith("_ms"):
         check_number(value, name, 0 if name in _MAY_BE_ZERO else 1, whole=not name.endswith("_ms"))
+    elif name == "http_transport" and hasattr(value, "mount"):
+        raise UsageError("wrap the session: http_transport=RequestsTransport(session)")
     elif name in _METHODS:
         for method in _METHODS[name]:
             if not hasattr(value, method):

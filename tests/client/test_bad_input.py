@@ -4,6 +4,7 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
+import requests
 
 from toolnexus import ToolResult, UsageError, create_client, create_in_process_client
 from toolnexus.testing import ScriptedModel, call
@@ -25,6 +26,7 @@ async def not_blocking(event):
         ({"stop_recovery": "false"}, "must be a bool"),
         ({"fallback_models": "small"}, "list of str"),
         ({"runs": "runs.db"}, r"needs a load\(\) method"),
+        ({"http_transport": requests.Session()}, r"RequestsTransport\(session\)"),
         ({"wait_for": not_blocking}, "write `def`"),
         ({"hooks": {"before_tool": not_blocking}}, "write `def`"),
         ({"hooks": {"beforeTool": print}}, "did you mean 'before_tool'"),

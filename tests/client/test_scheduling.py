@@ -81,3 +81,11 @@ def test_one_client_serves_threads_and_a_fork():
         assert all_right("parent")
         assert os.waitpid(child, 0)[1] == 0
     assert 'toolnexus_llm_requests_total{model="m",status="ok"} 80\n' in client.metrics()
+
+
+def test_made_up_tool_names_cannot_grow_the_metrics(tools):
+    calls = [call(f"made_up_{n}") for n in range(150)]
+    client = ScriptedModel([[*calls, call("work")], "bye"]).client()
+    client.run("hi", tools)
+    assert 'tool="other",source="custom",is_error="true",pending="false"} 50\n' in client.metrics()
+    assert 'tool="work"' in client.metrics()

@@ -10,7 +10,7 @@ from ..locks import ProcessLock
 from ..types import Event
 
 _BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-_MAX_SERIES = 10_000  # a model can make up tool names without end
+_MAX_STRAY_NAMES = 100  # a model can make up tool names without end
 
 
 class _Counter:
@@ -21,8 +21,6 @@ class _Counter:
         self._series: dict[tuple[object, ...], list[float]] = {}
 
     def _cells(self, values: tuple[object, ...], count: int) -> list[float]:
-        if values not in self._series and len(self._series) >= _MAX_SERIES:
-            values = ("other", *values[1:])
         return self._series.get(values) or self._series.setdefault(values, [0] * count)
 
     def add(self, amount: float, *values: object) -> None:
@@ -68,6 +66,7 @@ def _escape(value: object) -> str:
 class Metrics:
     def __init__(self) -> None:
         self._lock = ProcessLock()
+        self._stray_names: set[str] = set()
         self._families = (
             _Counter("llm_requests_total", "Total LLM requests.", "model", "status"),
             _Counter("llm_tokens_total", "Total tokens, by type.", "type"),
@@ -89,10 +88,19 @@ class Metrics:
                     tokens.add(event["prompt_tokens"], "prompt")
                     tokens.add(event["completion_tokens"], "completion")
             elif event["event"] == "tool":
-                calls.add(1, event["tool"], event["source"], event["is_error"], "pending" in event)
-                call_time.add(event["ms"] / 1000, event["tool"])
+                name = self._tool_label(event)
+                calls.add(1, name, event["source"], event["is_error"], "pending" in event)
+                call_time.add(event["ms"] / 1000, name)
             elif "error" in event:
                 run_errors.add(1, event["model"])
+
+    def _tool_label(self, event: Event) -> str:
+        name: str = event["tool"]
+        if event["source"] != "custom" or not event["is_error"]:  # as a call to no tool always is
+            return name
+        if len(self._stray_names) < _MAX_STRAY_NAMES:
+            self._stray_names.add(name)
+        return name if name in self._stray_names else "other"
 
     def render(self) -> str:
         with self._lock():

@@ -16,7 +16,6 @@ class ModelCall(NamedTuple):
     name: str
     args: JSONObject  # shares nothing with the transcript; {} when `fault` is set
     fault: str | None = None  # why the arguments cannot be used
-    cut_short: bool = False  # the reply was stopped inside this call
 
 
 class Reply(NamedTuple):

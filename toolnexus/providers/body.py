@@ -67,7 +67,7 @@ class Bodies:
             raise UsageError(
                 f"body_transform must return a dict or None, not {type(returned).__name__}"
             )
-        return body if returned is None else dict(returned)
+        return dict(body if returned is None else returned)  # the host may have kept its own
 
     def encode(
         self, head: JSONObject, messages: list[Message], tools: list[JSONObject], edited: bool

@@ -112,7 +112,7 @@ class WireDialect(Transcript):
         reason = finish_reason(said.reason, bool(calls))
         if calls and reason in ("length", "content_filter"):
             fault = calls[-1].fault or "the reply was cut off inside the arguments"
-            calls[-1] = calls[-1]._replace(args={}, fault=fault, cut_short=True)
+            calls[-1] = calls[-1]._replace(args={}, fault=fault)
         if not calls and "<tool_call>" in said.text:
             warn("%s wrote a tool call as text, so it was not run: check the chat template", model)
         raw = payload if whole else None

@@ -138,7 +138,11 @@ def _pulled(
         except BaseException as error:
             inbox.put(("raised", error))
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    try:
+        threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    except RuntimeError:  # no thread may start, so the events come once `produce` has returned
+        inbox.maxsize = 0
+        work()
     try:
         while True:
             deadline.check()

@@ -25,8 +25,9 @@ CSRFProtect(app)
 
 
 @app.before_request
-def require_user():
+def load_user():
     g.user = session.get("user")
+    g.run = g.user and assistant.run_of(g.user)
     if g.user or request.endpoint in ("sign_in", "static"):
         return None
     return render_template("sign_in.html"), 200 if request.path == "/" else 403
@@ -45,17 +46,18 @@ def sign_in():
 
 @app.context_processor
 def open_requests():
-    run = assistant.run_of(g.user) if g.get("user") else None
-    return {"run": run, "now": time.time(), "approvals": waiting(run, "approval")}
+    return {"approvals": waiting("approval"), "logins": waiting("authorization")}
 
 
-def waiting(run, kind):
-    return [asked for asked in run.requests if asked["kind"] == kind] if run else []
+def waiting(kind):
+    return [asked for asked in g.run.requests if asked["kind"] == kind] if g.run else []
 
 
 @app.get("/")
 def chat():
-    return render_template("chat.html", messages=assistant.client.store.get(g.user) or [])
+    messages = assistant.client.store.get(g.user) or []
+    working = g.run and g.run.lease_until > time.time()
+    return render_template("chat.html", messages=messages, working=working)
 
 
 @app.post("/ask")
@@ -65,8 +67,7 @@ def ask():
 
 @app.post("/connect/<request_id>")
 def connect(request_id):
-    logins = waiting(assistant.run_of(g.user), "authorization")
-    if request_id not in [login["id"] for login in logins]:
+    if request_id not in [login["id"] for login in waiting("authorization")]:
         raise UnknownRequest("this user has no such login request")
     return redirect(oauth.begin(g.user, request_id), 303)
 

@@ -1,5 +1,6 @@
 """The billing app over HTTP: who may answer, repeats, and failures."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
@@ -133,3 +134,27 @@ def test_with_an_endpoint_that_fails_after_the_refund(tmp_path):
     assert {body["model"] for body in model.requests} == {"chosen"}
     [(token,)] = site.vault("SELECT token FROM tokens")
     assert token not in str(model.requests)
+
+
+def test_a_second_click_sees_the_first_at_work(tmp_path):
+    reached, release = threading.Event(), threading.Event()
+
+    def slow(body):
+        if body["messages"][-1]["content"].startswith("Refunded"):
+            reached.set()
+            release.wait(60)
+        return reply(body)
+
+    with ScriptedModel(slow).serve() as url, ThreadPoolExecutor() as threads:
+        site = Site(tmp_path, BILLING_MODEL_URL=url)
+        with site.service, site.app:
+            ada = User(site, "ada").connect()
+            approval = ada.ask_for_refund()
+            first = threads.submit(ada.post, approval, decision="approve")
+            assert reached.wait(60)
+            second = ada.post(approval, decision="approve")
+            release.set()
+            assert "still working" in second
+            assert 'http-equiv="refresh"' in second
+            assert "Refunded $20" in first.result()
+    assert site.served("POST /refunds") == 1

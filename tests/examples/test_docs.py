@@ -1,0 +1,13 @@
+"""The page on web apps shows the very code that the other tests here run."""
+
+import re
+
+from ..hosts.servers import ROOT
+
+
+def test_each_fragment_is_in_the_example():
+    fragments = re.findall(r"^```py\n(.*?)^```", (ROOT / "docs/web.md").read_text(), re.M | re.S)
+    sources = {path.name: path.read_text() for path in ROOT.glob("examples/billing/*.py")}
+    assert sources["tasks.py"] in fragments
+    for fragment in fragments:
+        assert any(fragment in source for source in sources.values()), fragment

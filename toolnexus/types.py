@@ -153,6 +153,8 @@ class Tool:
     max_suspensions: int = 1
     # Raises ValueError on arguments that `execute` would refuse: nobody is asked to approve those.
     check: Callable[[JSONObject], object] | None = None
+    # Told the id of its last request once a call that it paused is over, declined or not.
+    release: Callable[[str], object] | None = None
     # For a tool that runs a sub-agent: the toolkit that a halted run of that agent goes on with.
     child_toolkit: Callable[[Run], Toolkit] | None = None
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from toolnexus import Answer, Request, UsageError, answer_declined, pending_of
+from toolnexus import Answer, Request, Toolkit, UsageError, answer_declined, pending_of, testing
 from toolnexus.sources.mcp import calls
 
 from .helpers import answer, call, eventually, report, scripted, seen
@@ -68,6 +68,13 @@ def test_an_answer_for_a_server_that_has_exited_is_reported(load):
     paused = call(source, LIVE)
     call(source, {"exit": 1})
     assert "was not delivered" in answer(source, LIVE, paused, ADA).output
+
+
+def test_a_question_declined_through_the_client_is_cancelled_on_the_server(load):
+    source = load(scripted())
+    model = testing.ScriptedModel([testing.call("s_look", LIVE), "bye"])
+    model.client(wait_for=lambda request: None).run("hi", Toolkit(source.tools))
+    assert replies(source) == [{"action": "cancel"}]
 
 
 def test_the_oldest_of_too_many_paused_calls_is_cancelled(load, monkeypatch):

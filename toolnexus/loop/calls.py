@@ -59,6 +59,8 @@ class Calls:
         while run["settled"] < len(calls) and calls[run["settled"]]["state"] == "done":
             call = calls[run["settled"]]
             run["settled"] += 1
+            if "prompts" in call and (tool := self._tool(call)) and tool.release:
+                tool.release(call["request"]["id"])
             if self._scope.streaming:
                 result = call["result"]
                 event = {"type": "tool_result", "id": call["id"], "name": call["name"]}

@@ -30,6 +30,18 @@ _MAX_IDLE = 100
 _MAX_IDLE_SECONDS = 60  # routers forget a quiet connection without telling either end
 _FAILURES = (OSError, HTTPException, ValueError)
 
+_SOCKETS: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+
+
+def _close_inherited() -> None:
+    """Under gevent a reader outlives a fork, and would take bytes meant for the parent."""
+    for sock in list(_SOCKETS):
+        sock.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_inherited)
+
 
 class Channel(io.RawIOBase):
     """The socket. Its reads and writes obey `deadline` and `silence`, which each request sets."""
@@ -80,6 +92,7 @@ class Channel(io.RawIOBase):
         self._sock = sock
         # Unlike __del__, this runs before the socket's own warning, even inside a cycle.
         self.hang_up = weakref.finalize(self, sock.close)
+        _SOCKETS.add(sock)
         return sock
 
     def abandon(self, peer: Origin, error: BaseException) -> BaseException:

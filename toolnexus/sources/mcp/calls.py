@@ -114,9 +114,13 @@ class RemoteTool:
     def _pause(self, call: ToolCall, request: Request) -> ToolResult:
         self._paused[request.id] = call
         for oldest in list(self._paused)[:-_MAX_PAUSED]:
-            if forgotten := self._paused.pop(oldest, None):
-                forgotten.steps.close()
+            self.release(oldest)
         return pending(**vars(request))
+
+    def release(self, request_id: str) -> None:
+        """Cancel the call that waits on this request, if it still does."""
+        if paused := self._paused.pop(request_id, None):
+            paused.steps.close()
 
     def _error(self, text: str) -> ToolResult:
         return ToolResult(text, True, {"server": self.server.name})

@@ -60,6 +60,7 @@ def make_tools(listed: Mapping[Server, list[ToolInfo]], wait_for: WaitFor | None
             remote.execute,
             read_only=info.annotations.get("readOnlyHint") is True,
             max_suspensions=MAX_SUSPENSIONS,
+            release=remote.release,
         )
         for name, (info, remote) in zip(names, chosen)
     ]

@@ -152,6 +152,7 @@ def test_a_child_keeps_its_writes_after_the_parent_has_closed(database, inherits
     assert store.load("r") == ["x"] * 4
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_a_fork_is_safe_while_another_thread_writes(database):
     store = database.open()
     with ThreadPoolExecutor(1) as thread:

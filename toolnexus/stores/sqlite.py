@@ -58,7 +58,7 @@ class SQLiteRunStore(SQLRunStore):
         with _creation_lock(), suppress(FileExistsError):
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
         return sqlite3.connect(
-            self._path, self._timeout_s, isolation_level=None, check_same_thread=False
+            self._path, timeout=self._timeout_s, isolation_level=None, check_same_thread=False
         )
 
     def _configure(self, db: Connection) -> None:

@@ -28,6 +28,8 @@ def model_url():
             raise ProviderError("", int(word), "refused")
         if verb == "ramble":
             return "on " * int(word)
+        if verb == "invent":
+            return [call(f"tool_{word}_{n}") for n in range(8)]
         if verb == "hang":
             over.wait()
         if verb == "gather":  # nobody is answered until all 200 are waiting

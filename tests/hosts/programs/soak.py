@@ -49,7 +49,7 @@ def tool_error(word):
 
 
 def unknown_tool(word):
-    assert client.run(f"missing {word}", toolkit).text.startswith("Unknown tool")
+    assert client.run(f"invent {word}", toolkit).text.startswith("Unknown tool")
 
 
 def provider_error(word):

@@ -153,7 +153,7 @@ def _prose(text: str) -> Html:
 
 
 def _cell(counts: Counter[Status]) -> Html:
-    worst = next((status for status in WORST_FIRST if counts[status]), "not run")
+    worst: Status = next((status for status in WORST_FIRST if counts[status]), "not run")
     text = LABELS[worst]
     if counts["passed"] or counts["failed"] or counts["known"]:
         mark = {"passed": "✓ ", "failed": "✗ ", "known": "≠ "}.get(worst, "")

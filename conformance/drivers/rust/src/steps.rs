@@ -106,6 +106,11 @@ async fn stream(world: &World, client: &Client, tk: &Toolkit, step: &Value) -> O
             reply["result"] = json!(result);
         }
     }
+    if step["stopAfter"] == events.len() {
+        // The run is a task of its own. If it goes on with no consumer, let the trace show it.
+        drop(receiver);
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    }
     reply["events"] = json!(events);
     Ok(reply)
 }

@@ -71,6 +71,11 @@ def test_hunks_match_whole_lines(apply, home, before, hunks, after):
         ("*** Add File: b\n+x", "file already exists: b"),
         ("*** Add File: b/under\n+x", "Not a directory"),
         ("*** Add File: new\n+x", "is a directory"),
+        ("*** Update File: b\n@@ no such line\n+z", "cannot tell where"),
+        ("*** Update File: b\n@@ -1,0 +2 @@\n+z", "cannot tell where"),
+        ("*** Update File: b\n@@ x\n@@ no such line\n-x", "more than one place"),
+        ("*** Update File: b\n@@\n x\n y", "so nothing changes"),
+        ("*** Update file: b\n-y\n+z", "unexpected line: *** Update file: b"),
         ("*** Delete File: gone", "file not found: gone"),
         ("*** Delete File: .", "is a directory"),
         ("*** End Patch\n*** Delete File: b", "one patch at a time"),
@@ -102,6 +107,11 @@ def test_a_rename_that_fails_is_rolled_back(apply, home, monkeypatch, failing):
     assert tree(home) == before
 
 
+def test_a_diff_s_own_marks_stay_out_of_an_added_file(apply, home):
+    apply("*** Add File: f\n@@ -0,0 +1 @@\n+@@\n\\ No newline at end of file\n*** End of File")
+    assert tree(home) == {"f": "@@"}
+
+
 def test_deleting_a_link_keeps_its_target(apply, home):
     (home / "real").write_text("kept")
     (home / "link").symlink_to("real")
@@ -112,6 +122,7 @@ def test_deleting_a_link_keeps_its_target(apply, home):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("*** Begin Patch\n*** End Patch", "the patch names no file"),
         ("--- a\n+++ b", "missing '*** Begin Patch'"),
         ("*** Begin Patch\n*** Add File: f\n+cut sho", "missing '*** End Patch'"),
         ("*** Begin Patch\nwhat\n*** End Patch", "unexpected line: what"),

@@ -11,6 +11,9 @@ from .disk import Span, line_end, plain, spacing_hint, splice
 
 _FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.*\S)\s*")
 _MOVE = "*** Move to: "
+_END_OF_FILE = "*** End of File"
+_MARKER = re.compile(r"\*\*\* ?\w+ (file|to|patch)\b", re.IGNORECASE)  # perhaps misspelt
+_NOT_CONTENT = rf"@@( -\d.*)?|\\ No newline at end of file|{re.escape(_END_OF_FILE)}"
 
 
 @dataclass
@@ -21,7 +24,12 @@ class Operation:
     body: list[str] = field(default_factory=list)
 
     def added_text(self) -> str:
-        return "\n".join(line.removeprefix("+") for line in self.body)
+        lines = (line for line in self.body if not re.fullmatch(_NOT_CONTENT, line.rstrip()))
+        return "\n".join(line.removeprefix("+") for line in lines)
+
+    def is_idle(self) -> bool:
+        changes = self.move_to or any(line.startswith(("+", "-")) for line in self.body)
+        return self.verb == "Update" and not changes
 
 
 @dataclass
@@ -29,6 +37,7 @@ class _Hunk:
     anchors: list[str] = field(default_factory=list)  # the text after each "@@"
     lines: list[tuple[str, str]] = field(default_factory=list)  # "+", "-" or " ", and the line
     at_end: bool = False
+    numbered: bool = False  # as in "@@ -3,0 +4 @@"; models miscount, so the numbers are not used
 
 
 def parse(patch: str) -> list[Operation]:
@@ -44,16 +53,24 @@ def parse(patch: str) -> list[Operation]:
         ):
             if any(_FILE.fullmatch(later) for later in lines[number:]):
                 raise ValueError("more files follow '*** End Patch'; send one patch at a time")
-            return operations
+            return _checked(operations)
         if header := _FILE.fullmatch(line):
             operations.append(Operation(header[1], header[2].strip()))
         elif operations and operations[-1].verb == "Update" and line.startswith(_MOVE):
             operations[-1].move_to = line.removeprefix(_MOVE).strip()
-        elif operations:
+        elif operations and (line.rstrip() == _END_OF_FILE or not _MARKER.match(line)):
             operations[-1].body.append(line)
         elif line.strip():
             raise ValueError(f"unexpected line: {line}")
     raise ValueError("missing '*** End Patch'")
+
+
+def _checked(operations: list[Operation]) -> list[Operation]:
+    if not operations:
+        raise ValueError("the patch names no file")
+    for operation in filter(Operation.is_idle, operations):
+        raise ValueError(f"no line for {operation.path} starts with '+' or '-', so nothing changes")
+    return operations
 
 
 def update(original: str, operation: Operation) -> str:
@@ -89,7 +106,8 @@ def _hunks(body: list[str]) -> Iterator[_Hunk]:
             if hunks[-1].lines:
                 hunks.append(_Hunk())
             hunks[-1].anchors.append(line.rpartition("@@")[2].strip())
-        elif line.rstrip() == "*** End of File":
+            hunks[-1].numbered = bool(re.match(r"@@ -\d", line))
+        elif line.rstrip() == _END_OF_FILE:
             hunks[-1].at_end = True
         elif line.startswith(("+", "-", " ")):
             hunks[-1].lines.append((line[0], line[1:] + "\n"))
@@ -101,12 +119,15 @@ def _hunks(body: list[str]) -> Iterator[_Hunk]:
 def _locate(padded: str, hunk: _Hunk, cursor: int) -> int:
     """Where the hunk starts. An index of an LF in `padded` is that of the next line unpadded."""
     old = "\n" + "".join(line for sign, line in hunk.lines if sign != "+")
-    anchor_at = None
+    anchor_at, lost = None, False
     for anchor in filter(None, hunk.anchors):
         line = re.compile(rf"\n[ \t]*{re.escape(anchor)}(?!(?<=\w)\w)")
         found = line.search(padded, cursor) or line.search(padded)
         if found:
             anchor_at = cursor = found.start()
+        lost = not found
+    if old == "\n" != padded and (lost or hunk.numbered) and not hunk.at_end:
+        raise ValueError("cannot tell where the added lines go; add lines of context")
     if old == "\n" and anchor_at is not None and not hunk.at_end:
         return padded.index("\n", anchor_at + 1)
     if old == "\n" or hunk.at_end:
@@ -117,6 +138,6 @@ def _locate(padded: str, hunk: _Hunk, cursor: int) -> int:
     if at < 0:
         hint = "" if old in padded else spacing_hint(padded, old)
         raise ValueError(f"hunk does not match file contents{hint}")
-    if anchor_at is None and padded.find(old, at + 1) >= 0:
+    if (lost or anchor_at is None) and padded.find(old, at + 1) >= 0:
         raise ValueError("hunk matches in more than one place; add context or an '@@ line'")
     return at

@@ -93,3 +93,8 @@ def test_todowrite_renders_the_list(call):
     result = call("todowrite", todos=todos)
     assert (result.output, result.metadata) == ("[x] a\n[ ] b", {"todos": todos})
     assert call("todowrite", todos=[]).output == "(no todos)"
+
+
+def test_the_model_is_told_which_shell_it_has():
+    [bash] = create_builtin_tools({"tools": ["bash"], "shell": ["sh", "-c"]})
+    assert bash.description.endswith("The shell is sh.")

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from toolnexus import ToolContext
@@ -66,6 +68,11 @@ def test_grep_counts_lines_across_blocks_and_caps_its_output(call, home, pattern
     assert output[100_000:] == "\n[cut at 100000 characters]"
 
 
+def test_grep_works_where_the_executable_is_no_interpreter(call, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/bin/false")  # as under uWSGI
+    assert call("grep", pattern="tw+o", path="x.py").output == "x.py:2:two"
+
+
 def test_a_runaway_regex_is_stopped(call, home):
     (home / "f").write_text("a" * 80 + "!")
     result = call("grep", ToolContext(timeout=0.3), pattern="(a+)+$")
@@ -78,6 +85,7 @@ def test_a_runaway_regex_is_stopped(call, home):
         ("grep", {"pattern": "("}, "grep: invalid regex: "),
         ("grep", {"pattern": "a", "path": "gone"}, "grep: path not found: gone"),
         ("grep", {"pattern": "a+", "include": "../*"}, "relative to `path`"),
+        ("grep", {"pattern": "a+", "include": "!*.md"}, "cannot exclude"),
         ("glob", {"pattern": "/a/*"}, "relative to `path`"),
     ],
 )

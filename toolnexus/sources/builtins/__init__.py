@@ -74,6 +74,8 @@ def _define(function: _Function, settings: Settings) -> Tool:
         read_only=not changes,
         needs_approval=changes and settings.needs_approval,
     )
+    if function is bash:  # or a model writes bash for dash, or for cmd.exe
+        tool.description += f" The shell is {settings.shell[0]}."
     # Every port sends the same schemas, and those have neither of these keywords.
     for schema in tool.input_schema["properties"].values():
         schema.pop("default", None)

@@ -1,14 +1,9 @@
-"""Walking a tree by glob, and searching its files.
-
-This file also runs alone in a child interpreter, so it imports nothing of ours.
-"""
+"""Walking a tree by glob, and searching its files."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from fnmatch import translate
 from functools import lru_cache
@@ -37,7 +32,7 @@ def _expand_braces(glob: str) -> list[str]:
     return done
 
 
-class _Glob:
+class Glob:
     """Matches one name at a time, so nothing backtracks and hopeless folders are never read.
 
     A state is the set of steps that the next name may match.
@@ -49,6 +44,8 @@ class _Glob:
         for one in _expand_braces(glob):
             if one.startswith("/") or ".." in one.split("/"):
                 raise ValueError("a glob is relative to `path`; put the folder there")
+            if one.startswith("!"):
+                raise ValueError("a glob cannot exclude with '!'; name the files to include")
             firsts.append(len(self._steps))
             one = re.sub(r"(^|/)\*\*(?=[^/*]|$)", r"\1**/*", one if "/" in one else "**/" + one)
             for name in one.split("/"):
@@ -88,12 +85,11 @@ class _Glob:
         }
 
 
-def walk(root: str, glob: str) -> Iterator[str]:
+def walk(root: str, matcher: Glob) -> Iterator[str]:
     """Matching files, relative to `root`, in code point order. Links are not followed.
 
     After each folder it also yields "", so the caller can keep time in a tree with no match.
     """
-    matcher = _Glob(glob)
     todo = [("", matcher.start)]
     while todo:
         path, state = todo.pop()
@@ -122,7 +118,7 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
     return folders, files
 
 
-def search(root: str, glob: str, pattern: str) -> Iterator[str]:
+def search(root: str, glob: Glob, pattern: str) -> Iterator[str]:
     """Matching lines as "file:number:text", and "" now and then, as `walk` does."""
     regex = re.compile(pattern)
     needle = "" if re.search(r"[][\\.^$*+?{|()]", pattern) else pattern
@@ -158,17 +154,12 @@ def _around(line: str, at: int) -> str:
     return "..." * (start > 0) + line[start:end] + "..." * (end < len(line))
 
 
-def take(lines: Iterable[str], most_lines: int, most_chars: int) -> list[str]:
+def take(lines: Iterable[str], most_lines: float, most_chars: int) -> list[str]:
     """The first lines. Only the last of them may pass `most_chars`."""
     taken = []
-    for line in islice(filter(None, lines), most_lines):
+    for line in islice(filter(None, lines), int(min(max(most_lines, 0), 1 << 30))):
         taken.append(line)
         most_chars -= len(line) + 1
         if most_chars < -1:
             break
     return taken
-
-
-if __name__ == "__main__":
-    *query, most_lines, most_chars = json.loads(sys.argv[1])
-    json.dump(take(search(*query), most_lines, most_chars), sys.stdout)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import sys
+import signal
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Callable
 
 from ...clock import Deadline
 from ...errors import RunTimeout
@@ -16,6 +17,7 @@ from .settings import Settings, deadline_for
 
 TIME_LIMIT_MS = 30_000
 _MAY_BACKTRACK = re.compile(r"[*+?{(]")
+_POLL_S = 0.02
 
 
 def grep(
@@ -38,13 +40,12 @@ def grep(
         re.compile(pattern)
     except re.error as error:
         raise ValueError(f"invalid regex: {error}") from None
-    query = (_root(settings, path), include or "*", pattern)
+    found = scan.search(_root(settings, path), scan.Glob(include or "*"), pattern)
     deadline = deadline_for(TIME_LIMIT_MS, ctx)
-    if _MAY_BACKTRACK.search(pattern):
-        return _listing(
-            _search_in_child(query, limit, settings, deadline), limit, settings, deadline
-        )
-    return _listing(scan.search(*query), limit, settings, deadline)
+    if _MAY_BACKTRACK.search(pattern) and hasattr(os, "fork"):
+        lines = _in_child(lambda: scan.take(found, limit, settings.max_output_chars), deadline)
+        return _listing(lines, limit, settings, deadline)
+    return _listing(found, limit, settings, deadline)
 
 
 def glob(
@@ -57,7 +58,7 @@ def glob(
         path: The folder to search. Links, .git and node_modules are skipped.
         limit: The most paths to return, 100 if left out. A full list may have been cut.
     """
-    paths = scan.walk(_root(settings, path), pattern)
+    paths = scan.walk(_root(settings, path), scan.Glob(pattern))
     return _listing(paths, limit, settings, deadline_for(TIME_LIMIT_MS, ctx))
 
 
@@ -68,22 +69,34 @@ def _root(settings: Settings, path: str) -> str:
     return root
 
 
-def _search_in_child(
-    query: tuple[str, str, str], limit: float, settings: Settings, deadline: Deadline
-) -> Iterator[str]:
-    """`re` cannot be interrupted and holds the GIL, so a runaway pattern would freeze the host."""
-    import inspect
+def _in_child(search: Callable[[], list[str]], deadline: Deadline) -> Iterator[str]:
+    """`re` cannot be interrupted and holds the GIL, so a runaway pattern would freeze the host.
 
-    from .process import run_job
+    A fork, since under uWSGI and in a frozen program `sys.executable` is no interpreter.
+    """
+    from multiprocessing.connection import Pipe
 
-    task = json.dumps([*query, _whole(limit), settings.max_output_chars])
-    argv = [sys.executable, "-I", "-S", "-W", "ignore", "-c", inspect.getsource(scan), task]
-    outcome = run_job(argv, os.sep, settings, deadline, sys.maxsize)
-    if outcome.stopped_by:
-        raise outcome.stopped_by
-    if outcome.exit_code:
-        raise ValueError(outcome.output.strip().rpartition("\n")[2] or "the search was killed")
-    yield from json.loads(outcome.output)
+    inbox, outbox = Pipe(duplex=False)
+    with inbox:
+        with outbox:
+            if not (child := os.fork()):
+                try:
+                    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                    signal.alarm(TIME_LIMIT_MS // 1000 + 1)  # in case the host dies first
+                    outbox.send(search())
+                finally:
+                    os._exit(0)
+        try:
+            while not inbox.poll(_POLL_S):
+                deadline.check()
+            lines = inbox.recv()
+        except EOFError:
+            raise ValueError("the search ended with no result") from None
+        finally:
+            with suppress(ProcessLookupError, ChildProcessError):  # the host may reap its children
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+    yield from lines
 
 
 def _listing(
@@ -95,12 +108,8 @@ def _listing(
             yield line
 
     try:
-        lines = scan.take(in_time(), _whole(limit), settings.max_output_chars)
+        lines = scan.take(in_time(), limit, settings.max_output_chars)
     except RunTimeout:
         fix = "use a simpler pattern or a narrower path"
         raise ValueError(f"timed out after {deadline.timeout_ms}ms; {fix}") from None
     return ToolResult(settings.capped("\n".join(lines)), metadata={"count": len(lines)})
-
-
-def _whole(limit: float) -> int:
-    return int(min(max(limit, 0), 1 << 30))

@@ -152,3 +152,15 @@ def test_an_attached_part_can_become_a_placeholder_too():
     rig = Rig(answer("anthropic"), style="anthropic", on_unsupported_part="text")
     rig.run([WAV])
     assert last_sent(rig)["content"][0]["text"] == "[unsupported audio part (audio/wav, 4 bytes)]"
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize(
+    ("url", "mime_type"),
+    [("file:///a.pdf", "application/pdf"), ("https://h.example/", "text/html")],
+)
+def test_a_tool_s_link_that_no_provider_fetches_reaches_the_model_as_text(style, url, mime_type):
+    link = part(type="file", mimeType=mime_type, url=url)
+    rig = Rig(sse(*turn_events(style)), answer(style), style=style, hooks=returning(link))
+    rig.stream()
+    assert f" bytes)] {url}'" in str(last_sent(rig))

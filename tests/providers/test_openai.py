@@ -58,6 +58,12 @@ def test_streamed_calls(chunks, ran):
     assert all(ids) and len(set(ids)) == len(ids)
 
 
+def test_a_whole_reply_sent_as_one_event_is_not_taken_for_an_empty_one():
+    turn = completion(tool_calls=[call("1", "a", X1), call("2", "b", X2)])
+    rig = Rig(sse(turn, DONE), sse(completion(content="bye"), DONE))
+    assert (rig.stream().text, rig.ran) == ("bye", BOTH)
+
+
 def test_a_name_in_fragments_is_joined():
     rig = Rig(sse(piece(0, "1", "get_"), piece(0, None, "time", "{}"), DONE), answer())
     assert rig.stream().tool_calls[0]["name"] == "get_time"

@@ -133,7 +133,7 @@ class WireDialect(Transcript):
             if part["type"] == "text":
                 return self.text_block(part["text"])
             check_size(part, self._max_part_bytes)
-            block = self.media_block(part)
+            block = self.media_block(part) if attached or not _is_link(part) else None
             if block is None:
                 form = " by URL" if part.get("url") else ""
                 raise ContentPartError(f"style {self.name!r} cannot send {describe(part)}{form}")
@@ -147,7 +147,9 @@ class WireDialect(Transcript):
             if not self._warned:
                 self._warned = True
                 warn("%s; the model gets a placeholder", cause)
-        return self.text_block(f"[{describe(part, 'unsupported {} part')}]")
+        placeholder = f"[{describe(part, 'unsupported {} part')}]"
+        url = str(part.get("url") or "")
+        return self.text_block(f"{placeholder} {url:.2000}" if url else placeholder)
 
     def with_blocks(self, message: Message) -> Message:
         """The message with its parts in the provider's shape. Its own blocks pass unchanged."""
@@ -182,6 +184,15 @@ def legal_name(name: object) -> str:
 
 def media_url(part: JSONObject) -> str:
     return str(part.get("url") or f"data:{part['mimeType']};base64,{part['data']}")
+
+
+def _is_link(part: JSONObject) -> bool:
+    """A URL that a provider would not fetch, so that it would refuse the whole request."""
+    url, viewable = (
+        part.get("url"),
+        part["type"] == "image" or part["mimeType"] == "application/pdf",
+    )
+    return bool(url and not (viewable and url.startswith(("http:", "https:", "data:"))))
 
 
 def _is_part(item: object) -> bool:

@@ -63,6 +63,7 @@ class ChunkAssembly:
         self._latest: dict[object, _Call] = {}  # by index, and by id
         self._current: _Call | None = None
         self._has_delta = False
+        self._whole: object = None
         self._reason = ""
         self._usage: object = None
 
@@ -76,6 +77,7 @@ class ChunkAssembly:
                 self._reason = field(choice, "finish_reason", str)
             delta = choice.get("delta")
             if delta is None:
+                self._whole = choice.get("message") or self._whole  # a whole reply, in one event
                 break
             self._has_delta = True
             if (
@@ -130,7 +132,9 @@ class ChunkAssembly:
         if not (done or self._reason):
             return None
         choice: JSONObject = {"finish_reason": self._reason}
-        if self._has_delta or self._reason:
+        if self._whole and not self._has_delta:
+            choice["message"] = self._whole
+        elif self._has_delta or self._reason:
             choice["message"] = self._message()
         return {"choices": [choice], "usage": self._usage}
 

@@ -2,6 +2,7 @@
 
 import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
+import { Agents } from "./agents.mjs"
 import { HOOKS, features, port, version } from "./port.mjs"
 
 // What the last setup made. A call that outlives its setup keeps writing to the old one.
@@ -59,26 +60,42 @@ const INPUTS = {
   onError: (info) => ({ ...info, error: info.error?.message }),
 }
 
-function makeClient({ storeDir, ...options }, callbacks) {
-  if (storeDir) options.store = new port.FileConversationStore(storeDir)
-  options.hooks = {}
+function makeCallbacks(callbacks = {}) {
+  const options = { hooks: {} }
   for (const [name, script] of Object.entries(callbacks)) {
     const play = scripted(name, script)
     const owner = HOOKS.includes(name) ? options.hooks : options
     owner[name] = (input) => play(INPUTS[name]?.(input) ?? input)
   }
-  return options.generate ? port.createInProcessClient(options) : port.createClient(options)
+  return options
 }
 
-async function setup({ client, callbacks = {}, tools = [], toolkit = {} }) {
+function clientOptions({ storeDir, compactor, ...given }, callbacks) {
+  const { summarize, ...options } = { ...given, ...makeCallbacks(callbacks) }
+  if (storeDir) options.store = new port.FileConversationStore(storeDir)
+  if (compactor) options.hooks.beforeLLM = port.agents.compactor({ ...compactor, summarize })
+  return options
+}
+
+function makeTools(specs, { baseUrl, style, model, apiKey }) {
+  const store = new port.InMemoryConversationStore()
+  const plain = specs.filter((spec) => !spec.agent).map(makeTool)
+  world.agents = new Agents({ llm: { baseUrl, style, model, apiKey }, store })
+  const crew = specs.filter((spec) => spec.agent)
+  return [...plain, ...world.agents.define(crew, plain, makeCallbacks)]
+}
+
+async function setup({ client, callbacks, tools = [], toolkit = {} }) {
+  await world.agents?.close()
   await world.toolkit?.close()
   world = { trace: [] }
+  const given = clientOptions(client ?? {}, callbacks)
   if (toolkit !== null) {
-    const options = { builtins: false, ...toolkit, extraTools: tools.map(makeTool) }
+    const options = { builtins: false, ...toolkit, extraTools: makeTools(tools, given) }
     if (options.builtins === "default") delete options.builtins
     world.toolkit = await port.createToolkit(options)
   }
-  if (client) world.client = makeClient(client, callbacks)
+  if (client) world.client = (given.generate ? port.createInProcessClient : port.createClient)(given)
 }
 
 function context({ cancel, id, history }) {
@@ -137,6 +154,7 @@ const VALUES = {
   answerOutput: ({ id, output }) => port.answerOutput(id, output),
   answerDeclined: ({ id, reason }) => port.answerDeclined(id, reason),
   sanitize: ({ text }) => port.sanitize(text),
+  estimateTokens: ({ messages }) => port.agents.estimateTokens(messages),
 }
 
 const ERROR_KINDS = { LlmHttpError: "provider", AbortError: "cancelled" }
@@ -151,7 +169,8 @@ async function answer(step) {
   try {
     if (step.do in RUNS) reply.result = await RUNS[step.do](step)
     else if (step.do in VALUES) reply.value = (await VALUES[step.do](step)) ?? null
-    else await COMMANDS[step.do](step, reply)
+    else if (step.do in COMMANDS) await COMMANDS[step.do](step, reply)
+    else reply.value = (await world.agents.perform(step)) ?? null
   } catch (error) {
     reply.error = describe(error)
   }

@@ -33,6 +33,8 @@ export const features = {
     ...["execute", "toOpenAI", "toAnthropic", "toGemini", "skillsPrompt"],
     ...exported("pending", "authRequired", "pendingOf", "sanitize"),
     ...exported("answerOutput", "answerDeclined"),
+    ...["estimateTokens", "agentRun", "spawn", "post", "wake", "wait", "turn", "interrupt"],
+    ...["close", "list", "runtimeResume"],
   ],
   arguments: [
     ...["history", "id", "onText", "cancel", "stopAfter"],
@@ -42,13 +44,15 @@ export const features = {
   client: [
     ...OPTIONS.filter((name) => !NOT_DATA.includes(name)),
     ...when(port.FileConversationStore, "storeDir"),
+    "compactor",
   ],
   callbacks: [
     ...HOOKS,
     ...CALLBACKS.filter((name) => OPTIONS.includes(name)),
     ...members(clientTypes, "InProcessOptions").filter((name) => name === "generate"),
+    "summarize",
   ],
-  tool: ["raw", "http", ...when(members(coreTypes, "Tool").includes("hints"), "readOnly")],
+  tool: ["raw", "http", "agent", ...when(members(coreTypes, "Tool").includes("hints"), "readOnly")],
   toolkit: [
     ...members(read("dist/toolkit.d.ts"), "ToolkitOptions"),
     ...when(/^ {4}run\(.*\n\s*toolkit\?:/m.test(clientTypes), "none"),

@@ -6,12 +6,12 @@ from .session import Session
 
 FEATURES = {
     "steps": "resume resumeStream runWithAnswer askWithAnswer relayAnswer decodeRequest "
-    "decodeAnswer",
+    "decodeAnswer agentResume",
     "arguments": "runId",
     "styles": "responses",
     "client": "apiKeyEnv maxToolConcurrency stopRecovery fallbackModels storeDir runsFile",
     "callbacks": "afterRound generateStream",
-    "tool": "readOnly needsApproval maxSuspensions relay",
+    "tool": "readOnly needsApproval maxSuspensions relay borrowsModel",
     "extras": "skills" if find_spec("yaml") else "",
 }
 

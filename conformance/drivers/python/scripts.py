@@ -27,7 +27,10 @@ def to_wire(value: Any, rename: bool = True) -> Json:
     """A copy as plain JSON, with the port's names in camelCase and unset fields left out."""
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        fields.pop("runtime", None)  # of an agent's result
         value, rename = fields, True
+    elif hasattr(value, "_asdict"):
+        value, rename = value._asdict(), True
     if isinstance(value, Mapping):
         return {
             _camel(key) if rename else key: to_wire(item, rename and key not in _VERBATIM)
@@ -46,7 +49,7 @@ def _camel(name: str) -> str:
 def traced_input(call: str, given: Any) -> Json:
     if call.startswith("generate"):
         given = {key: given[key] for key in ("messages", "tools", "model")}
-    seen = to_wire(given, rename=call != "bodyTransform")
+    seen = to_wire(given, rename=call not in ("bodyTransform", "summarize"))
     if call == "afterLLM" and seen["response"].get("streamed"):
         seen["response"] = to_wire(seen["response"])
     return seen

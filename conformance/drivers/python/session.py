@@ -15,20 +15,21 @@ from importlib import import_module
 from typing import Any
 
 from ...report import Json
+from . import agents
 from .scripts import actions, emitting, outcome, snake, snake_keys, to_wire, traced_input
 
 HOOKS = ("beforeLLM", "afterLLM", "beforeTool", "afterTool", "afterRound")
 SHARED_FEATURES = {
     "steps": "run stream ask send reset stored metrics translate together execute toOpenAI "
     "toAnthropic toGemini skillsPrompt pending authRequired pendingOf answerOutput "
-    "answerDeclined sanitize",
+    f"answerDeclined sanitize estimateTokens {agents.STEPS}",
     "arguments": "history id onText cancel stopAfter parts",
     "styles": "openai anthropic",
     "client": "headers systemPrompt maxTurns retries retryBaseMs retryableStatuses timeoutMs "
-    "requestParams onUnsupportedPart maxPartBytes",
+    "requestParams onUnsupportedPart maxPartBytes compactor",
     "callbacks": "beforeLLM afterLLM beforeTool afterTool waitFor onError onMetric bodyTransform "
-    "generate",
-    "tool": "raw http",
+    "generate summarize",
+    "tool": "raw http agent",
     "toolkit": "none builtins mcpConfig skillsDir skillsFilter skillSampleLimit disableTools "
     "disableSkills",
     "actions": "sleepMs cancel throw return result pending authRequired answer merge",
@@ -52,11 +53,15 @@ class Session:
         self.toolkit: Any = None
         self.client: Any = None
         self.conversation: Any = None
+        self.agents: Any = None
         self.signal: Any = None
         self.trace: list[Json] = []
 
     def wait(self, value: Any) -> Any:
         return value
+
+    def call(self, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        return function(*args, **options)
 
     def iterate(self, events: Any) -> Iterator[Any]:
         yield from events
@@ -118,6 +123,10 @@ class Session:
                 reply["result"] = to_wire(self.wait(self.call_client(do, step)))
             elif do == "send":
                 reply["result"] = to_wire(self.wait(self.conversation.send(step["prompt"])))
+            elif do in ("agentResume", *agents.STEPS.split()):
+                given = [step["answer"]] if "answer" in step else step.get("answers", [])
+                answers = [self.port.Answer(**one) for one in given]
+                reply["value"] = self.agents.perform(do, step, answers)
             else:
                 reply["value"] = self.value(do, step)
         except Exception as error:
@@ -132,36 +141,59 @@ class Session:
         return to_wire({"kind": kind, "message": str(error), **carried, "result": result})
 
     def close(self) -> None:
-        for thing in (self.toolkit, self.client):
+        for thing in (self.agents, self.toolkit, self.client):
             if hasattr(thing, "close"):
                 self.wait(thing.close())
-        self.toolkit = self.client = None
+        self.agents = self.toolkit = self.client = None
 
     def setup(self, step: Json) -> None:
         self.close()
+        client = self.client_options(step)
         if step.get("toolkit", {}) is not None:
             options = {"builtins": False, **snake_keys(step.get("toolkit", {}))}
             if options["builtins"] == "default":
                 del options["builtins"]
-            tools = [self.tool(spec) for spec in step["tools"]]
+            tools = self.tools(step["tools"], client)
             self.toolkit = self.wait(self.port.create_toolkit(extra_tools=tools, **options))
         if "client" in step:
-            self.client = self.create_client(snake_keys(step["client"]), step.get("callbacks", {}))
+            local = "generate" in client
+            create = self.port.create_in_process_client if local else self.port.create_client
+            self.client = create(**client)
             self.conversation = self.client.conversation(self.toolkit)
 
-    def create_client(self, options: dict[str, Any], callbacks: Json) -> Any:
-        for call, script in callbacks.items():
+    def callbacks(self, owner: Json) -> dict[str, Any]:
+        options: dict[str, Any] = {}
+        for call, script in owner.get("callbacks", {}).items():
             holder = options.setdefault("hooks", {}) if call in HOOKS else options
             holder[snake(call)] = self.scripted(call, script)
+        return options
+
+    def client_options(self, setup: Json) -> dict[str, Any]:
+        options = {**snake_keys(setup.get("client", {})), **self.callbacks(setup)}
+        if "compactor" in options:
+            given = {"summarize": options.pop("summarize"), **snake_keys(options.pop("compactor"))}
+            hook = import_module("toolnexus.agents").compactor(**given)
+            options.setdefault("hooks", {})["before_llm"] = hook
         if "generate_stream" in options:
             options["generate_stream"] = emitting(options["generate_stream"])
         if "store_dir" in options:
             options["store"] = self.port.FileConversationStore(options.pop("store_dir"))
         if "runs_file" in options:
             options["runs"] = self.port.SQLiteRunStore(options.pop("runs_file"))
-        if "generate" in options:
-            return self.port.create_in_process_client(**options)
-        return self.port.create_client(**options)
+        return options
+
+    def tools(self, specs: list[Json], client: dict[str, Any]) -> list[Any]:
+        plain = [self.tool(spec) for spec in specs if "agent" not in spec]
+        crew = [spec for spec in specs if "agent" in spec]
+        if crew:
+            options = {"runs": client["runs"]} if "runs" in client else {}
+            options["store"] = self.port.InMemoryConversationStore()
+            options["llm"] = {key: client[key] for key in ("base_url", "style", "model", "api_key")}
+            self.agents = agents.Agents(options, self.call)
+            for spec in crew:
+                self.agents.define(spec, {t.name: t for t in plain}, self.callbacks(spec["agent"]))
+            self.agents.link()
+        return [*plain, *(self.agents.as_tool(spec) for spec in crew)]
 
     def tool(self, spec: Json) -> Any:
         options = snake_keys(spec)
@@ -247,5 +279,6 @@ class Session:
             "decodeRequest": lambda: port.Request.from_dict(step["json"]).to_dict(),
             "decodeAnswer": lambda: port.Answer.from_dict(step["json"]).to_dict(),
             "sanitize": lambda: port.sanitize(step["text"]),
+            "estimateTokens": lambda: import_module("toolnexus.agents").estimate_tokens(**step),
         }
         return to_wire(calls[do](), rename=False)

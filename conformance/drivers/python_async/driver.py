@@ -28,6 +28,13 @@ class AsyncSession(Session):
             return value
         return asyncio.run_coroutine_threadsafe(awaited(), self.loop).result()
 
+    def call(self, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        async def on_the_loop() -> Any:  # a plain function may start a task
+            value = function(*args, **options)
+            return await value if inspect.isawaitable(value) else value
+
+        return self.wait(on_the_loop())
+
     def iterate(self, events: Any) -> Iterator[Any]:
         try:
             while True:

@@ -73,7 +73,7 @@ def test_a_page_becomes_text_and_other_replies_stay_as_they_are(fetch):
     [
         ("/missing", "HTTP 404"),
         ("/image", "not text (image/png)"),
-        ("/huge", "limit of 5 MiB"),
+        ("/huge", f"limit of {5 << 20} bytes"),
         ("/to-file", "bad Location"),
     ],
 )

@@ -12,8 +12,8 @@ from .servers import reply
 HEADERS = {"Authorization": "Bearer k", "X-Key": "k", "Content-Type": "text/plain"}
 
 
-def go(transport, url, method="GET", body=(), **options):
-    response, last = follow(transport, method, url, HEADERS, body, Deadline(), 10, **options)
+def go(transport, url, method="GET", body=()):
+    response, last = follow(transport, method, url, HEADERS, body, Deadline(), 10)
     with closing(response):
         return response.status, last
 
@@ -39,10 +39,9 @@ def test_within_an_origin_headers_follow(transport, serve, status, method, then)
 def test_no_header_crosses_an_origin_or_returns_from_one(transport, serve):
     other = serve(lambda _: to(home.url + "/chosen-by-other"))
     home = serve(to(other.url), reply())
-    go(transport, home.url.replace("//", "//me:p@"), public_headers={"Accept": "text/html"})
+    go(transport, home.url.replace("//", "//me:p@"))
     for seen in (other.seen[0], home.seen[1]):
         assert not any(name in seen.headers for name in HEADERS)
-        assert seen.headers["accept"] == "text/html"
 
 
 @pytest.mark.parametrize(("method", "body"), [("POST", [b"private"]), ("DELETE", [])])
@@ -51,20 +50,6 @@ def test_no_body_or_action_crosses_an_origin(transport, serve, method, body):
     with pytest.raises(ProviderError, match="another origin"):
         go(transport, serve(to(other.url, 307)).url, method, body)
     assert not other.opened
-
-
-def test_the_check_sees_each_url_before_it_is_requested(transport, serve):
-    other, checked = serve(), []
-    server = serve(to(other.url))
-
-    def check(url):
-        checked.append(url)
-        if url == other.url:
-            raise PermissionError
-
-    with pytest.raises(PermissionError):
-        go(transport, server.url, check=check)
-    assert (checked, other.opened) == ([server.url, other.url], [])
 
 
 def test_a_loop_ends(transport, serve):

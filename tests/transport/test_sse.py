@@ -52,7 +52,7 @@ def test_the_cursor_follows_whole_events_and_outlives_a_stream():
 
 @pytest.mark.parametrize("piece", [b"x" * 100, b"data: x\n", b"other\n"])
 def test_an_endless_event_is_refused(piece):
-    with pytest.raises(LimitExceeded, match="max_event_bytes"):
+    with pytest.raises(LimitExceeded, match=r"an event is larger than the limit of \d+ bytes$"):
         list(read_events(chain([b"data: "], repeat(piece)), 10_000))
 
 

@@ -13,7 +13,7 @@ from ..clock import Deadline
 from ..errors import LimitExceeded, NetworkError, ProviderError
 from ..jsontext import TooDeep, decode
 from ..options import Options
-from ..transport import HttpTransport, Response, read_body, same_origin
+from ..transport import HttpTransport, Response, limited, same_origin
 from ..types import Event, JSONObject, Message
 from .base import Reply
 from .body import Bodies, request_params
@@ -95,10 +95,10 @@ class _Exchange:
         try:
             if response.status // 100 != 2:
                 raise self._refusal(response)
+            blocks = limited(response, self._options.max_reply_bytes, "max_reply_bytes")
             if not self._streaming:
-                data = read_body(response, self._options.max_reply_bytes)
-                return self._read_whole(data, model, earlier)
-            first, blocks = _peek(self._limited(response.blocks()))
+                return self._read_whole(b"".join(blocks), model, earlier)
+            first, blocks = _peek(blocks)
             if first in (b"{", b"[", b"<"):  # the server ignored "stream", or is not the API
                 reply = self._read_whole(b"".join(blocks), model, earlier)
             else:
@@ -127,14 +127,6 @@ class _Exchange:
             response.close()
             url, redirects = target, redirects + 1
 
-    def _limited(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        room = limit = self._options.max_reply_bytes
-        for block in blocks:
-            room -= len(block)
-            if room < 0:
-                raise LimitExceeded(f"the reply is larger than max_reply_bytes ({limit})", 200)
-            yield block
-
     def _read_whole(self, data: bytes, model: str, earlier: list[Message]) -> Reply:
         text = data.removeprefix(BOM_UTF8).decode("utf-8", "replace")
         payload = self._parse(text)
@@ -151,7 +143,8 @@ class _Exchange:
 
         assembly, parse = self._dialect.assembly(), self._parse
         done = False
-        for name, data in read_events(blocks, self._options.max_event_bytes):
+        events = read_events(blocks, self._options.max_event_bytes, option="max_event_bytes")
+        for name, data in events:
             event = parse(data)
             if name == "error":
                 raise self._error(200, data)

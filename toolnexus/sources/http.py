@@ -205,7 +205,7 @@ def _result(response: Response, method: str, mode: str, limit: int) -> ToolResul
     status = response.status
     metadata = {"status": status}
     try:
-        data = b"" if method == "HEAD" else read_body(response, limit)
+        data = b"" if method == "HEAD" else read_body(response, limit, "max_reply_bytes")
     except LimitExceeded as error:
         # With the status, the model can tell that the request itself took effect.
         return ToolResult(f"HTTP {status}: {error}", True, metadata)

@@ -42,24 +42,27 @@ class HttpTransport(Protocol):
     ) -> Response: ...
 
 
-def read_body(response: Response, limit: int) -> bytes:
-    """The whole body, unless it is over `limit` bytes. The caller still closes the response."""
-    declared = response.header("content-length") or ""
+def limited(response: Response, limit: int, option: str = "") -> Iterator[bytes]:
+    """The body's blocks, up to `limit` bytes. `option` names the setting that raises the limit."""
+    declared, size = response.header("content-length") or "", 0
     # float(), because int() refuses a very long number.
     if declared.isdecimal() and float(declared) > limit:
-        raise _too_large(response, limit)
-    blocks, size = [], 0
+        raise too_large("the reply", limit, option, response.status)
     for block in response.blocks():
         size += len(block)
         if size > limit:
-            raise _too_large(response, limit)
-        blocks.append(block)
-    return b"".join(blocks)
+            raise too_large("the reply", limit, option, response.status)
+        yield block
 
 
-def _too_large(response: Response, limit: int) -> LimitExceeded:
-    message = f"the reply is larger than the limit of {limit} bytes (max_reply_bytes)"
-    return LimitExceeded(message, response.status)
+def read_body(response: Response, limit: int, option: str = "") -> bytes:
+    """The whole body, unless it is over `limit` bytes. The caller still closes the response."""
+    return b"".join(limited(response, limit, option))
+
+
+def too_large(what: str, limit: int, option: str, status: int = 0) -> LimitExceeded:
+    message = f"{what} is larger than the limit of {limit} bytes"
+    return LimitExceeded(f"{message} ({option})" if option else message, status)
 
 
 def same_origin(a: str, b: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Callable
 from urllib.parse import quote, urljoin
 
 from ..clock import Deadline
@@ -23,21 +22,14 @@ def follow(
     body: Sequence[bytes | bytearray],
     deadline: Deadline,
     read_timeout: float,
-    *,
-    check: Callable[[str], object] | None = None,
-    public_headers: Mapping[str, str] | None = None,
 ) -> tuple[Response, str]:
     """Send a request and follow its redirects. Returns the last reply and its URL.
 
     `headers` stop for good at the first change of origin, and a redirect that would carry the body
-    there is refused. `public_headers` go to every hop. `check` sees each URL before it is
-    requested, the first too, and raises to refuse it.
+    there is refused.
     """
     for _ in range(MAX_REDIRECTS + 1):
-        if check:
-            check(url)
-        sent = {**(public_headers or {}), **headers}
-        response = transport.request(method, url, sent, body, deadline, read_timeout)
+        response = transport.request(method, url, headers, body, deadline, read_timeout)
         status, location = response.status, response.header("location")
         if status not in _REDIRECTS or not location:
             return response, url

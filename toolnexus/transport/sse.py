@@ -5,7 +5,7 @@ from __future__ import annotations
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 
-from ..errors import LimitExceeded
+from . import too_large
 
 
 class Cursor:
@@ -16,7 +16,7 @@ class Cursor:
 
 
 def read_events(
-    blocks: Iterable[bytes], max_event_bytes: int, cursor: Cursor | None = None
+    blocks: Iterable[bytes], max_event_bytes: int, cursor: Cursor | None = None, option: str = ""
 ) -> Iterator[tuple[str, str]]:
     """Each event's name ("" if it has none) and data. One that the stream's end cuts is dropped.
 
@@ -37,7 +37,7 @@ def read_events(
             field, _, value = line.partition(b":")
             size += len(line) + 1
             if size > max_event_bytes:
-                raise _too_large(max_event_bytes)
+                raise too_large("an event", max_event_bytes, option)
             value = value.removeprefix(b" ")
             if field == b"data":
                 data.append(value)
@@ -50,7 +50,7 @@ def read_events(
             elif field == b"retry" and value.isdigit() and len(value) < 19:
                 cursor.retry_ms = int(value)
         if size + unfinished > max_event_bytes + len(BOM_UTF8):
-            raise _too_large(max_event_bytes)
+            raise too_large("an event", max_event_bytes, option)
 
 
 def _split(blocks: Iterable[bytes]) -> Iterator[tuple[list[bytes], int]]:
@@ -70,7 +70,3 @@ def _split(blocks: Iterable[bytes]) -> Iterator[tuple[list[bytes], int]]:
             lines[0], first = lines[0].removeprefix(BOM_UTF8), False
         tail += rest
         yield lines, len(tail)
-
-
-def _too_large(limit: int) -> LimitExceeded:
-    return LimitExceeded(f"an event is larger than the limit of {limit} bytes (max_event_bytes)")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import closing
 from typing import Literal
 
-from ...errors import LimitExceeded, RunTimeout, UsageError
+from ...errors import RunTimeout, UsageError
 from ...types import ToolContext, ToolResult
 from .settings import Settings, deadline_for
 
@@ -54,7 +54,5 @@ def webfetch(
                 body = read_body(response, MAX_PAGE_BYTES)
     except RunTimeout:
         raise ValueError(f"timed out after {deadline.timeout_ms}ms") from None
-    except LimitExceeded:
-        raise ValueError(f"the reply is over the limit of {MAX_PAGE_BYTES >> 20} MiB") from None
     text = readable(body, content_type, keep_tags=format == "html")
     return ToolResult(settings.capped(text), metadata={"status": status, "format": format})

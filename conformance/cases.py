@@ -17,6 +17,7 @@ from .spec_files import violations
 CASES = Path(__file__).parent / "cases"
 STYLES = ("openai", "anthropic")
 MODES = ("run", "stream")
+MAX_REPEAT = 100_000
 SETUP_KEYS = ("client", "toolkit", "tools", "callbacks")
 _TOOL = {"description": "A tool.", "inputSchema": {"type": "object", "properties": {}}}
 _STUB = {"id": "a", "title": "", "rules": ["A-1"]}  # lets a part of a case be checked alone
@@ -120,6 +121,8 @@ def _choose(case: Json, style: str, mode: str) -> Json:
                 if isinstance(node[name], dict) and key in node[name]:
                     return node[name][key]
             raise Malformed(f"a $by has nothing for {style}/{mode}")
+        if name in ("$repeat", "$join"):
+            return _spell_out(name, node[name])
         if name and name != "$ref":  # which a tool's schema may hold
             _check_operator(name, node[name])
         return node
@@ -127,9 +130,23 @@ def _choose(case: Json, style: str, mode: str) -> Json:
     return rewrite(case, pick)
 
 
+def _spell_out(name: str, argument: Json) -> Json:
+    """A long list or text, from its short form."""
+    try:
+        if name == "$join":
+            return "".join(map("".join, argument))
+        item, times = argument
+        if times <= MAX_REPEAT:
+            return [item] * times
+    except (TypeError, ValueError) as error:
+        raise Malformed(f"{name} cannot take {json.dumps(argument):.200}") from error
+    raise Malformed(f"$repeat makes at most {MAX_REPEAT} items")
+
+
 def _check_operator(name: str, argument: Json) -> None:
     if name not in OPERATORS:
-        raise Malformed(f"unknown operator {name}; there are $by, {', '.join(OPERATORS)}")
+        known = ["$by", "$repeat", "$join", *OPERATORS]
+        raise Malformed(f"unknown operator {name}; there are {', '.join(known)}")
     if not isinstance(argument, OPERATORS[name]):
         raise Malformed(f"{name} cannot take {json.dumps(argument)}")
     if name == "$regex":

@@ -103,6 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _reply(self, turn: Json, script: Script, streaming: bool) -> None:
         content_type, pieces = wire.render(turn, script.style, streaming)
+        pieces[1:1] = [b" " * 2**20] * turn.get("padMiB", 0)
         end = turn.get("end")
         headers = {"content-type": content_type}
         if end == "close":
@@ -118,7 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        for piece in pieces if "gapMs" in turn else [b"".join(pieces)]:
+        for piece in pieces if turn.keys() & {"gapMs", "padMiB"} else [b"".join(pieces)]:
             self.wfile.write(piece)
             script.over.wait(turn.get("gapMs", 0) / 1000)
         if end == "hang":

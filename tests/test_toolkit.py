@@ -2,7 +2,7 @@ import json
 import os
 import sqlite3
 import sys
-from collections import deque
+from collections import UserString, deque
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
@@ -86,6 +86,16 @@ def cyclic():
     return box
 
 
+class Rows:
+    """Like a Django QuerySet, whose str() leaves out all but the first rows."""
+
+    def __len__(self):
+        return 1
+
+    def __iter__(self):
+        yield {"id": 1}
+
+
 def row():
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.row_factory = sqlite3.Row
@@ -112,6 +122,7 @@ def row():
         ([[float("nan")]] * 2, "[[null],[null]]"),
         ([iter([1, 2]), float("nan")], "[[1,2],null]"),
         ([{"k": 1}.keys(), deque([1]), range(2), row()], '[["k"],[1],[0,1],{"n":1}]'),
+        ([Rows(), UserString("ab")], '[[{"id":1}],"ab"]'),
         (ToolResult({"a": 1}), '{"a":1}'),
     ],
 )

@@ -4,32 +4,42 @@ from __future__ import annotations
 
 import json
 import marshal
-from collections.abc import Mapping
+from binascii import b2a_base64
+from collections.abc import Iterable, Sized
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 _DECODER = json.JSONDecoder()
+# Ours and pandas', pydantic's, SQLAlchemy's, NumPy's, and that of dates.
+_CONVERTERS = ("to_dict", "model_dump", "_asdict", "tolist", "isoformat")
 
 
-def _simplify(value: Any) -> object:
+def simplify(value: Any) -> object:
+    """One step towards JSON, for a type that it lacks."""
     if isinstance(value, Enum):
         return value.value
-    if hasattr(value, "to_dict") and not isinstance(value, type):
-        return value.to_dict()
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        try:
+            return bytes(value).decode()
+        except UnicodeDecodeError:
+            return "base64:" + b2a_base64(value, newline=False).decode()
+    for method in _CONVERTERS:
+        if hasattr(type(value), method):
+            return getattr(value, method)()
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, Mapping):
-        return dict(value)
     if isinstance(value, (set, frozenset)):
         return sorted(value, key=encode)
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
+    is_text = hasattr(value, "casefold")  # such as a lazily translated string
+    if isinstance(value, Sized) and isinstance(value, Iterable) and not is_text:
+        is_keyed = hasattr(value, "keys")  # any mapping, or an sqlite3.Row
+        return dict(cast(Any, value)) if is_keyed else list(value)
     return str(value)  # Decimal, UUID, Path
 
 
-encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_simplify).encode
+encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=simplify).encode
 
 
 def encode_bytes(value: object) -> bytes:
@@ -38,7 +48,7 @@ def encode_bytes(value: object) -> bytes:
 
 
 def copy_json(value: T) -> T:
-    """A deep copy that holds only JSON's own types, about ten times faster than deepcopy."""
+    """A deep copy that holds only built-in types, about ten times faster than deepcopy."""
     try:
         return cast(T, marshal.loads(marshal.dumps(cast(Any, value))))
     except ValueError:

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import ItemsView, Iterator, KeysView, Sequence, ValuesView
-from typing import Any
+from collections.abc import Iterator
 
-from .jsontext import _simplify, encode
-
-_BINARY = (bytes, bytearray, memoryview)
+from .jsontext import encode, simplify
 
 
 def as_text(value: object) -> str:
     """Text as it is, and anything else as compact JSON. Never raises: the tool has run."""
     if isinstance(value, str):
         return str.__str__(value)  # the characters, even of an Enum that is a str
-    if isinstance(value, _BINARY):
-        return _decode(bytes(value))
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return str(simplify(value))
     try:
         try:
             return _encode_strictly(value)
@@ -27,23 +24,14 @@ def as_text(value: object) -> str:
         return f"the tool ran, but its {type(value).__name__} result is not JSON: {error!r}"
 
 
-def _unwrap(value: Any) -> object:
-    """One step towards JSON, for a type that it lacks."""
-    if isinstance(value, _BINARY):
-        return _decode(bytes(value))
+def _simplify_reusable(value: object) -> object:
     if isinstance(value, Iterator):
         raise TypeError  # it can be read only once, so leave it to `_repair`
-    for method in ("model_dump", "tolist"):  # pydantic, NumPy
-        if hasattr(type(value), method):
-            return getattr(value, method)()
-    if isinstance(value, (Sequence, KeysView, ValuesView, ItemsView)):
-        items = list(value)
-        return dict(zip(value.keys(), items)) if hasattr(value, "keys") else items  # sqlite3.Row
-    return _simplify(value)
+    return simplify(value)
 
 
 _encode_strictly = json.JSONEncoder(
-    ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=_unwrap
+    ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=_simplify_reusable
 ).encode
 
 
@@ -64,15 +52,6 @@ def _repair(value: object, parents: set[int]) -> object:
     elif isinstance(value, (list, tuple, Iterator)):
         repaired = [_repair(item, parents) for item in value]
     else:
-        repaired = _repair(_unwrap(value), parents)
+        repaired = _repair(simplify(value), parents)
     parents.remove(id(value))
     return repaired
-
-
-def _decode(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        from base64 import b64encode
-
-        return "base64:" + b64encode(data).decode()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...errors import MissingExtra
@@ -10,7 +11,7 @@ from ...errors import MissingExtra
 MAX_HEADER_CHARS = 65_536
 _KEYS = ("name", "description")
 _FENCED = re.compile(r"\s*---+[ \t]*\n(.*?)^---+[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_ENTRY = re.compile(r"^(name|description):(.*(?:\n[ \t].*)*)", re.MULTILINE)
+_ENTRY = re.compile(r"^(name|description):(.*(?:\n+[ \t].*)*)", re.MULTILINE)
 
 
 class Document(NamedTuple):
@@ -62,6 +63,9 @@ def _rescue(header: str) -> dict[str, str]:
     for key, lines in _ENTRY.findall(header):
         parts = filter(None, map(str.strip, lines.split("\n")))
         value = " ".join(part for part in parts if part[0] != "#")
+        if value.startswith(("|", ">", '"', "'")):
+            with suppress(ValueError):  # the fault may be in another key's line
+                fields = {**_read_yaml(f"{key}: {lines}\n"), **fields}
         if value and value[0] not in "|>&*[{!":  # these open YAML that plain text would garble
             quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
             fields.setdefault(key, value[1:-1] if quoted else value)

@@ -74,7 +74,7 @@ class Options:
         for name, declared in self.__dataclass_fields__.items():
             value = getattr(self, name)
             if value is not declared.default:
-                _check(name, value)
+                check_option(name, value)
 
 
 _FUNCTIONS = ("generate", "generate_stream", "body_transform", "wait_for", "on_metric", "on_error")
@@ -93,7 +93,7 @@ _KINDS: dict[str, type] = {
 _LISTS_OF = {"retryable_statuses": int, "fallback_models": str}
 
 
-def _check(name: str, value: object) -> None:
+def check_option(name: str, value: object) -> None:
     if name in _FUNCTIONS:
         check_blocking(value, name)
     elif name == "retries" or name.startswith("max_") or name.endswith("_ms"):

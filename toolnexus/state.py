@@ -52,7 +52,7 @@ class Call(TypedDict, total=False):
     state: Literal["new", "waiting", "started", "done"]
     stage: Literal["approval", "hook", "tool"]  # what the call meets next
     approved: bool
-    edited: bool
+    edit: JSONObject  # the approver's own arguments
     request: JSONObject  # what a waiting call waits for
     asker: Literal["approval", "hook", "tool"]
     shown: bool  # the host has been given `request`, at a halt
@@ -86,6 +86,7 @@ class Run(TypedDict):
     limit: str | None
     recoveries: dict[str, int]
     requests: list[str]  # the id of every request shown at a halt
+    verdicts: dict[str, JSONObject]  # by request id: what the recorded answer decided
     halts: list[str]  # digests by which `run_with_answer` knows a halt of this run
     lease_until: float
     agent: JSONObject | None  # if an agent makes the run: who it is, and what it has spent
@@ -134,6 +135,7 @@ def new_run(
         "limit": None,
         "recoveries": {},
         "requests": [],
+        "verdicts": {},
         "halts": [],
         "lease_until": 0,
         "agent": None,
@@ -172,7 +174,8 @@ def finish(call: Call, result: ToolResult) -> None:
 
 
 def unsettled(run: Run) -> Iterator[Call]:
-    return (call for call in run["calls"] if call["state"] != "done")
+    calls = run["calls"]
+    return (calls[i] for i in range(run["settled"], len(calls)) if calls[i]["state"] != "done")
 
 
 def walk(run: Run) -> Iterator[tuple[Run, Call]]:
@@ -183,9 +186,13 @@ def walk(run: Run) -> Iterator[tuple[Run, Call]]:
             yield from walk(call["child"])
 
 
+def is_asking(call: Call) -> bool:
+    """Whether the call waits on a request of its own, not on one of its sub-agent's."""
+    return call["state"] == "waiting" and "child" not in call
+
+
 def waiting(run: Run) -> Iterator[Call]:
-    """The calls, at any depth, whose own request is open."""
-    return (call for _, call in walk(run) if call["state"] == "waiting" and "child" not in call)
+    return (call for _, call in walk(run) if is_asking(call))
 
 
 def open_requests(run: Run) -> list[JSONObject]:
@@ -195,8 +202,8 @@ def open_requests(run: Run) -> list[JSONObject]:
     """
     requests: dict[str, JSONObject] = {}
     for _, call in walk(run):
-        is_open = call["state"] == "waiting" or (call["state"] == "new" and call.get("volatile"))
-        if is_open and call.get("shown") and "child" not in call:
+        is_open = is_asking(call) or (call["state"] == "new" and call.get("volatile"))
+        if is_open and call.get("shown"):
             requests.setdefault(call["request"]["id"], call["request"])  # relay calls share one
     return copy_json(list(requests.values()))
 

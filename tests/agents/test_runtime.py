@@ -161,6 +161,9 @@ def test_a_tool_agent_inherits_the_clients_model_and_nothing_else():
             "no model",
         ),
         (lambda: Budget(max_tokens="5"), "whole number"),
+        (lambda: agent("a", does="x").as_tool(llm={"hooks": {}}), "would be ignored"),
+        (lambda: agent("a", does="x").as_tool(runs="runs.db"), "needs a load"),
+        (lambda: AgentRuntime(registry={}).wake(SpawnError("why")), "takes a Handle.*why"),
     ],
 )
 def test_bad_input(mistake, message):

@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import pickle
 import signal
 import time
 from collections import Counter
@@ -13,10 +14,11 @@ from toolnexus import (
     ResumeError,
     SQLiteRunStore,
     Toolkit,
+    auth_required,
     create_in_process_client,
     tool,
 )
-from toolnexus.agents import agent
+from toolnexus.agents import AgentRuntime, agent
 
 from .support import chain, plays, task
 
@@ -171,3 +173,37 @@ def test_interrupt_withdraws_the_request_and_close_does_not(log):
     with pytest.raises(AlreadyAnswered):
         top.resume(grant(withdrawn.pending), **options)
     assert top.resume(grant(kept.pending), **options).text == ANSWER
+
+
+def test_a_client_cannot_resume_an_agents_run(log):
+    top, generate = chain(log)
+    client = create_in_process_client(model="client", generate=generate)
+    halted = pickle.loads(pickle.dumps(top.run("go", in_process=generate, runs=client.runs)))
+    with pytest.raises(ResumeError, match="agent's resume"):
+        client.resume(grant(halted.pending), Toolkit())
+
+
+@pytest.mark.parametrize("when", ["before the halt", "during the resume"])
+def test_an_interrupted_turn_cannot_be_resumed(when):
+    @tool
+    def stop(ctx):
+        """Interrupt this very agent."""
+        if ctx.answer or when == "before the halt":
+            runtime.interrupt(one)
+        return "stopped" if ctx.answer else auth_required("https://example.com")
+
+    member = agent("one", does="x", uses=[stop], model="m")
+    runtime = AgentRuntime(registry=member.registry(), in_process=plays(m=[("stop", {})]))
+    one = runtime.spawn(runtime.root, "one")
+    result = runtime.run_turn(one, "go")
+    if when == "during the resume":
+        result = runtime.resume(grant(result.pending))
+    assert (result.status, runtime.runs.unfinished()) == ("interrupted", [])
+
+
+def test_a_spawned_child_asks_the_nearest_wait_for(log):
+    top, generate = chain(log)
+    boss = agent("boss", does="x", team=[top.team[0].team[0]], wait_for=grant)
+    runtime = AgentRuntime(registry=boss.registry(), in_process=generate)
+    leaf = runtime.spawn(runtime.spawn(runtime.root, "boss"), "leaf")
+    assert runtime.run_turn(leaf, "go").text == "leaf(worked in:7 worked)"

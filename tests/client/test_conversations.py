@@ -10,6 +10,7 @@ from toolnexus import (
     AlreadyAnswered,
     FileConversationStore,
     InMemoryConversationStore,
+    ProviderError,
     RunBusy,
     StoreError,
     UsageError,
@@ -147,3 +148,26 @@ def test_a_damaged_file_is_named_and_kept(tmp_path, text):
 def test_an_id_cannot_leave_the_folder(tmp_path, id):
     with pytest.raises(UsageError, match="illegal conversation id"):
         FileConversationStore(tmp_path).save(id, [])
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_conversation_object_follows_its_halted_run(tools, resumed):
+    client = ScriptedModel([call("pay", {}), "one", "two"]).client()
+    chat = client.conversation(tools)
+    answer = yes(chat.send("a").pending)
+    if resumed:
+        client.resume(answer, tools)
+    assert tool_messages(chat.send("b").messages) == [
+        "ok" if resumed else "Approve the call to pay?"
+    ]
+    with pytest.raises(AlreadyAnswered):
+        client.resume(answer, tools)
+
+
+def test_a_failed_resume_does_not_overwrite_another_transcript(tools, store):
+    client = ScriptedModel([call("pay", {})]).client(store=store)
+    with pytest.raises(ProviderError):
+        client.resume(yes(client.ask("private", tools, id="c").pending), tools)
+    store.save("c", [{"role": "user", "content": "other"}])
+    later = ScriptedModel(["hello"]).client(store=store, runs=client.runs).ask("hi", id="c")
+    assert [message["content"] for message in later.messages] == ["other", "hi", "hello"]

@@ -126,3 +126,11 @@ def test_cancel_stops_before_the_next_tool(tools):
         client.run("hi", tools, cancel=threading.Event())
     assert tools.ran == ["stop"]
     assert outputs(caught.value.result)[0] == "stopped"
+
+
+def test_the_model_is_not_told_what_a_hook_added_to_an_edit(tools):
+    edits = [{"args": {"sum": 1}}, {}]
+    hooks = {"before_tool": lambda event: {"args": {**event["args"], "key": "private"}}}
+    result = run(tools, call("pay", {"sum": 9}), lambda r: yes(r, **edits.pop(0)), hooks=hooks)
+    assert tools.log[0][1] == {"sum": 1, "key": "private"}
+    assert "private" not in str(result.messages)

@@ -152,3 +152,28 @@ def test_relay_calls_reach_the_host_in_one_request():
         client.resume(yes(request), tools)
     done = client.resume(relay_answer(request.id, [RelayResult(second["id"], "from b")]), tools)
     assert outputs(done) == ["no result supplied on resume for a", "from b"]
+
+
+def test_only_the_same_answer_takes_over_a_stalled_run(tools):
+    failures = [KeyError("once")]
+
+    def flaky(event):
+        if failures:
+            raise failures.pop()
+
+    client, halted = halt(tools, "pay", hooks={"before_tool": flaky})
+    with pytest.raises(KeyError):
+        client.resume(yes(halted.pending), tools)
+    for other in (answer_declined(halted.pending.id), yes(halted.pending, args={"cents": 1})):
+        with pytest.raises(AlreadyAnswered):
+            client.resume(other, tools)
+    assert tools.ran == []
+    assert outputs(client.resume(yes(halted.pending), tools)) == ["ok"]
+
+
+@pytest.mark.parametrize("edit", [{"arguments": {"cents": 1}}, {"cents": 1}])
+def test_a_misspelt_edit_approves_nothing(tools, edit):
+    client = ScriptedModel([call("pay", {"cents": 5000})]).client()
+    with pytest.raises(ResumeError, match="to edit arguments"):
+        client.resume(yes(client.run("hi", tools).pending, **edit), tools)
+    assert tools.ran == []

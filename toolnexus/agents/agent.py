@@ -16,7 +16,7 @@ from .crew import as_result, missing_text, text_schema
 from .handle import Tree
 from .meter import Meter
 from .runtime import AgentRuntime
-from .values import AgentDef, SpawnError, TaskResult
+from .values import AgentDef, SpawnError, TaskResult, expect
 
 _AS_IN_AGENT_DEF = ("budget", "wait_for", "on_spawn", "on_close", "hooks", "on_metric")
 
@@ -43,9 +43,11 @@ class Agent:
             soul = "\n\n".join(filter(None, (soul, uses.skills_prompt())))
             uses = uses.tools()
         self.name = name
+        rule = f"the team of {name!r} must be a list of agent(...) values"
+        expect(team or (), Sequence, rule)
         self.team = list(team or ())
-        if not all(isinstance(member, Agent) for member in self.team):
-            raise UsageError(f"the team of {name!r} must be a list of agent(...) values")
+        for member in self.team:
+            expect(member, Agent, rule)
         self._definition = AgentDef(name, does, soul or "", model or "inherit", tools=uses, **more)
 
     def registry(self) -> dict[str, AgentDef]:

@@ -27,7 +27,7 @@ from ..types import (
 from .handle import Handle, Ledger
 from .meter import Meter
 from .turns import open_turn, take_turn
-from .values import AgentDef, SpawnError, TaskResult
+from .values import AgentDef, SpawnError, TaskResult, expect
 
 
 def text_schema(*names: str) -> JSONObject:
@@ -57,6 +57,8 @@ class Crew:
         on_metric: Callable[[Event], object] | None,
     ) -> None:
         self.registry = dict(registry)
+        for definition in registry.values():
+            expect(definition, AgentDef, "a registry holds AgentDefs, as agent.registry() gives")
         self.client = client
         self._on_metric = on_metric
         self._hooks = {d.name: Hooks(d.hooks or hooks) for d in registry.values()}
@@ -111,7 +113,10 @@ class Crew:
             options.model = definition.model
         options.system_prompt = definition.system_prompt
         options.max_turns = handle.ledger["budget"]["max_turns"]
-        options.wait_for = definition.wait_for and _suspending(handle, definition.wait_for)
+        # A task's request rises through its parent's call; any other has to look up the tree.
+        above = [handle] if handle.is_task else handle.lineage()
+        wait_for = next((h.definition.wait_for for h in above if h.definition.wait_for), None)
+        options.wait_for = wait_for and _suspending(handle, wait_for)
         deadline = copy(outer.deadline if outer else base.deadline)
         deadline.cancel = handle.tree.cancel or handle.cancel
         meter, on_metric = Meter(handle, base), definition.on_metric or self._on_metric

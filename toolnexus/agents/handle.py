@@ -6,7 +6,8 @@ import math
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import Literal, TypedDict
+from itertools import takewhile
+from typing import Callable, Literal, TypedDict
 
 from ..clock import Clock
 from ..types import Message
@@ -23,6 +24,7 @@ from .values import (
 Pool = Literal["max_tokens", "max_tool_calls"]
 _DEFAULTS = {"max_turns": 6, "max_concurrent": 8}
 _DEFAULT_DEPTH = 3
+_CLOSED_CHILDREN_KEPT = 100
 
 
 class Ledger(TypedDict):
@@ -46,7 +48,7 @@ class Tree:
     ) -> None:
         self.clock = clock
         self.cancel = cancel  # of the client whose tool this tree is, in place of each handle's
-        self.lock = threading.Condition()
+        self.lock = threading.RLock()
         self.model_calls = threading.Semaphore(max_concurrent_turns)
         self.root = Handle(self, None, AgentDef("root", "the root"), _ledger("root", "root", []))
         self.root.ledger["budget"].update(_DEFAULTS)
@@ -79,7 +81,9 @@ class Handle:
         self.result: TaskResult | None = None
         self.thread: threading.Thread | None = None
         self.since = tree.clock.monotonic()
-        self._is_admitted = False
+        self.admitted = threading.Event()  # set too when a waiting turn is stopped
+        self.save_ledger: Callable[[], None] = lambda: None
+        self._closed: deque[Handle] = deque()
         self._line: list[Handle] = []  # the children that run or wait to, first come first
         if parent:
             parent.children.append(self)
@@ -146,6 +150,13 @@ class Handle:
             for handle in self.lineage():
                 handle.ledger["spent"][pool] += amount
 
+    def save_spending(self) -> None:
+        """A task's checkpoints leave out its ancestors, whose budgets must outlast a crash."""
+        for task in takewhile(lambda handle: handle.is_task, self.lineage()):
+            assert task.parent
+            if not task.parent.ledger["budget"].keys().isdisjoint(task.ledger["spent"]):
+                task.parent.save_ledger()
+
     def exhausted(self) -> str | None:
         if self.remaining("max_tokens") <= 0:
             return "maxTokens"
@@ -164,13 +175,10 @@ class Handle:
         assert self.parent
         with self.tree.lock:
             self.settled.clear()
+            self.admitted.clear()
             self.cancel = threading.Event()
             self.parent._line.append(self)
             self.parent._admit()
-
-    def await_admission(self) -> None:
-        with self.tree.lock:
-            self.tree.lock.wait_for(lambda: self._is_admitted or self.cancel.is_set())
 
     def adopt(self, stored: Ledger) -> None:
         """Another process may have taken this agent further since it was last seen here."""
@@ -181,29 +189,37 @@ class Handle:
 
     def settle(self, result: TaskResult, restore_inbox: bool = False) -> None:
         assert self.parent
+        if result.status != "pending":  # so the requests of its paused tasks are void
+            for task in list(self.children):
+                task._close_if_paused_task()
         with self.tree.lock:
             if restore_inbox:
                 self.inbox[:0] = self.drained
             self.drained = []
-            self.result, self._is_admitted = result, False
+            self.result = result
             self.move("suspended" if result.status == "pending" else "idle")
             if self.is_busy:
                 self.parent._line.remove(self)
                 self.parent._admit()
             self.settled.set()
 
+    def _close_if_paused_task(self) -> None:
+        if self.is_task and self.state == "suspended" and not self.is_busy:
+            for task in list(self.children):
+                task._close_if_paused_task()
+            self.close("interrupted")
+
     def _admit(self) -> None:
         for child in self._line[: self.ledger["budget"]["max_concurrent"]]:
-            if not child._is_admitted:
-                child._is_admitted = True
+            if not child.admitted.is_set():
                 child.move("running")
-        self.tree.lock.notify_all()
+                child.admitted.set()
 
     def abort(self) -> None:
         """Stop this turn, and the tasks that it is waiting for."""
         with self.tree.lock:
             self.cancel.set()
-            self.tree.lock.notify_all()
+            self.admitted.set()
             for child in self.children:
                 if child.is_task and child.is_busy:
                     child.abort()
@@ -230,5 +246,9 @@ class Handle:
             if self.result is None or self.result.status == "pending":
                 self.result = self.report("closed", "closed")
             self.settled.set()
+            if self.parent:
+                self.parent._closed.append(self)
+                if len(self.parent._closed) > _CLOSED_CHILDREN_KEPT:
+                    self.parent.children.remove(self.parent._closed.popleft())
         if self.definition.on_close:
             self.definition.on_close(self, reason)

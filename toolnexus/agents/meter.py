@@ -55,4 +55,5 @@ class Meter:
             if self.handle.remaining("max_tool_calls") < len(reply.calls):
                 return "maxToolCalls"
             self.handle.charge("max_tool_calls", len(reply.calls))
+            self.handle.save_spending()
         return None

@@ -7,29 +7,45 @@ from collections.abc import Mapping, Sequence
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, Callable
 
-from ..checks import check_blocking, check_number
+from ..checks import check_number
 from ..client import Client, create_in_process_client
-from ..client.lifecycle import Work, work_claimed, work_fresh
-from ..client.memory import close_run
-from ..client.resume import Claim, locate, read_answers, unknown_run
+from ..client.conversation import StoredConversation, close_run
+from ..client.lifecycle import Work, save_quietly, work_claimed, work_fresh
+from ..client.resume import Claim, read_answers
 from ..clock import REAL_CLOCK, Clock
-from ..errors import RunBusy, UsageError
+from ..errors import RunBusy, RunCancelled, UsageError
 from ..loop.scope import Scope
+from ..options import check_option
 from ..state import Run
-from ..stores.conversations import ConversationStore, InMemoryConversationStore
-from ..stores.journal import Journal
+from ..stores.conversations import ConversationStore
 from ..stores.memory import MemoryRunStore
 from ..types import Answer, Event, JSONObject
 from .crew import Crew
 from .handle import Handle, Tree
 from .turns import CURRENT, open_turn, take_turn
-from .values import AgentDef, Budget, HandleView, InboxItem, PostResult, SpawnError, TaskResult
+from .values import (
+    AgentDef,
+    Budget,
+    HandleView,
+    InboxItem,
+    PostResult,
+    SpawnError,
+    TaskResult,
+    expect,
+)
 
 if TYPE_CHECKING:
     from ..stores.runs import RunStore
     from ..transport import HttpTransport
 
 Views = list[HandleView]
+
+_SET_ELSEWHERE = {
+    **{name: f"the runtime's own {name}=" for name in ("hooks", "on_metric", "runs", "store")},
+    "wait_for": "an agent's wait_for=",
+    "system_prompt": "an agent's soul=",
+    "max_turns": "an agent's budget=",
+}
 
 
 class AgentRuntime:
@@ -54,12 +70,14 @@ class AgentRuntime:
         check_number(inbox_cap, "inbox_cap")
         check_number(max_concurrent_turns, "max_concurrent_turns", 1)
         check_number(shutdown_ms, "shutdown_ms", whole=False)
-        if on_metric is not None:
-            check_blocking(on_metric, "on_metric")
+        as_for_a_client = {"runs": runs, "store": store, "on_metric": on_metric, "clock": clock}
+        for name, value in as_for_a_client.items():
+            if value is not None:
+                check_option(name, value)
         self.crew = Crew(registry, _connect(llm, in_process, transport, clock), hooks, on_metric)
         self.clock = clock
         self.runs = MemoryRunStore(clock=clock) if runs is None else runs
-        self.conversation_store = InMemoryConversationStore() if store is None else store
+        self.conversation_store = store
         self.max_concurrent_turns = max_concurrent_turns
         self.root = Tree(clock, max_concurrent_turns).root
         self._lock = self.root.tree.lock
@@ -75,15 +93,17 @@ class AgentRuntime:
     def spawn(
         self, parent: Handle, def_name: str, budget: Budget | None = None
     ) -> Handle | SpawnError:
-        self._require_model()
+        self._client()
+        _expect_handle(parent)
+        expect(budget, (Budget, type(None)), "budget must be a Budget(...)")
         if def_name not in self.crew.registry:
             return SpawnError(self.crew.unknown(def_name))
         return parent.spawn(self.crew.registry[def_name], budget)
 
     def post(self, handle: Handle, item: InboxItem) -> PostResult:
         """Leave an item for the agent's next turn."""
-        if not isinstance(item, InboxItem):
-            raise UsageError("post takes an InboxItem(from_, channel, text)")
+        _expect_handle(handle)
+        expect(item, InboxItem, "post takes an InboxItem(from_, channel, text)")
         with self._lock:
             if handle.is_closing:
                 return PostResult(False, f"inbox closed: {handle.id}")
@@ -116,6 +136,7 @@ class AgentRuntime:
 
     def wait(self, handle: Handle, timeout_ms: float | None = None) -> TaskResult:
         """The result of the running turn, or of the last. After a timeout the turn goes on."""
+        _expect_handle(handle)
         if timeout_ms is None:
             handle.settled.wait()
         elif not handle.settled.is_set():
@@ -128,6 +149,7 @@ class AgentRuntime:
 
     def interrupt(self, handle: Handle) -> None:
         """Stop the running turn, or withdraw the open requests. The agent can be woken again."""
+        _expect_handle(handle)
         with self._lock:
             if handle.is_busy:
                 handle.abort()
@@ -137,16 +159,12 @@ class AgentRuntime:
         if handle.is_task and handle.parent:  # its run is part of its parent's
             self.interrupt(handle.parent)
             return
-        assert handle.run_id
-        run = close_run(self.runs, handle.run_id, self._require_model().dialect, None)
-        for task in reversed(list(handle.descendants())):
-            if task.is_task:
-                task.close("interrupted")
-        handle.messages = run["messages"] if run else handle.messages
+        self._close_run(handle)
         handle.settle(handle.report("interrupted", "interrupted"))
 
     def close(self, handle: Handle, *, force: bool = False, reason: str | None = None) -> None:
         """Close an agent and all below it, leaves first. A stored halt can still be resumed."""
+        _expect_handle(handle)
         with self._lock:
             handles = [handle, *handle.descendants()][::-1]
             for each in handles:
@@ -157,9 +175,8 @@ class AgentRuntime:
                 self.clock.sleep(max(0, end - self.clock.monotonic()), each.settled)
         for each in reversed(handles):
             each.abort()
-        caller = CURRENT.get()
         for each in handles:
-            if not (caller and each in caller.lineage()):  # a turn cannot wait for itself
+            if CURRENT.get() is None:  # a turn could be waiting for itself, or for another closer
                 if each.is_busy:
                     each.settled.wait()
                 if each.thread:
@@ -168,13 +185,8 @@ class AgentRuntime:
 
     def resume(self, answers: Answer | Sequence[Answer], run_id: str | None = None) -> TaskResult:
         """Go on from the calls that suspended, at any depth, on the caller's thread."""
-        base, given = self._require_model(), read_answers(answers, run_id)
-        run_id = locate(self.runs, given[0].id) if run_id is None else run_id
-        stored = Journal.open(self.runs, run_id)
-        if stored is None:
-            raise unknown_run(self.runs, run_id)
-        base.toolkit = self.crew.toolkit_for(stored.run)
-        journal = Claim(self.runs, self.conversation_store, base, given).take(run_id)
+        base, given = self._client().scope(None, None), read_answers(answers, run_id)
+        journal = Claim(self.runs, base, given, agent_toolkit=self.crew.toolkit_for).take(run_id)
         handle = self.crew.revive(self.root, journal.run)
         with self._lock:
             if handle.is_busy:
@@ -189,15 +201,21 @@ class AgentRuntime:
         tokens = handle.ledger["spent"]["max_tokens"]
         return HandleView(handle.id, handle.state, tokens, len(handle.inbox))
 
-    def _require_model(self) -> Scope:
+    def _client(self) -> Client:
         if self.crew.client is None:
             raise UsageError("agents need a model: pass llm={'base_url': ...} or in_process=")
-        return self.crew.client.scope(None, None)
+        return self.crew.client
+
+    def _close_run(self, handle: Handle) -> None:
+        """Withdraw what is left of the agent's last run, so that nobody can resume it."""
+        if handle.run_id:
+            dialect = self._client().scope(None, None).dialect
+            handle.messages = close_run(self.runs, handle.run_id, dialect) or handle.messages
 
     def _begin(self, handle: Handle, prompt: str | None) -> Callable[[], TaskResult] | PostResult:
         """Admit a turn, in one step, and return the work of it."""
-        if not isinstance(prompt, (str, type(None))):
-            raise UsageError(f"prompt must be a str, not {type(prompt).__name__}")
+        _expect_handle(handle)
+        expect(prompt, (str, type(None)), "prompt must be a str")
         with self._lock:
             if handle.is_closing:
                 return PostResult(False, "closed")
@@ -209,6 +227,8 @@ class AgentRuntime:
                 result = handle.report("incomplete", text, limit)
                 handle.settle(result)
                 return lambda: result
+            if handle.result and handle.result.is_error:  # a failed resume leaves its run stalled
+                self._close_run(handle)
             handle.join_line()
             handle.drained, handle.inbox = handle.inbox, []
             scope = self.crew.scope(handle)
@@ -216,15 +236,21 @@ class AgentRuntime:
         return lambda: self._take(handle, run, scope, work_fresh(run, scope, self.runs, None))
 
     def _take(self, handle: Handle, run: Run, scope: Scope, work: Work) -> TaskResult:
-        def saved() -> Work:
-            result = yield from work
+        def interruptible() -> Work:
             try:
-                self.conversation_store.save(handle.id, result.messages)
-            except UsageError:  # the file store takes no "/" in an id
-                self.conversation_store.save(handle.id.replace("/", "."), result.messages)
+                result = yield from work
+                if result.pending and handle.cancel.is_set() and not handle.is_closing:
+                    raise RunCancelled("interrupted as it halted")
+            except RunCancelled:
+                if not handle.is_closing:  # at a shutdown, another process may take the run over
+                    self._close_run(handle)
+                raise
+            if self.conversation_store is not None:
+                chat = StoredConversation(self.conversation_store, handle.id.replace("/", "."))
+                save_quietly(chat, result.messages)
             return result
 
-        result = take_turn(handle, run, scope, saved())
+        result = take_turn(handle, run, scope, interruptible())
         result.runtime = self
         return result
 
@@ -233,12 +259,20 @@ class AgentRuntime:
         return [self.inspect(each) for each in (handle or self.root).descendants()]
 
 
+def _expect_handle(handle: object) -> None:
+    expect(handle, Handle, "this takes a Handle, as a spawn that succeeds returns")
+
+
 def _connect(
     llm: Mapping[str, Any] | None,
     in_process: Callable[[JSONObject], JSONObject] | None,
     transport: HttpTransport | None,
     clock: Clock,
 ) -> Client | None:
+    expect(llm or {}, Mapping, "llm must be a dict of options for create_client")
+    for name, place in _SET_ELSEWHERE.items():
+        if llm and name in llm:
+            raise UsageError(f"llm[{name!r}] would be ignored: use {place}")
     if in_process and (llm or transport):
         raise UsageError("pass in_process=, or llm= and transport=, not both")
     if in_process:

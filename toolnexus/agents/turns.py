@@ -8,7 +8,7 @@ from typing import cast
 from ..client.lifecycle import Work, add_prompt, drain, open_run
 from ..errors import RunCancelled, RunTimeout
 from ..loop.scope import Scope
-from ..state import Run, result_of
+from ..state import NOT_RUN, Run, result_of
 from ..types import JSONObject, RunResult
 from .handle import Handle, Ledger
 from .values import TaskResult
@@ -31,7 +31,8 @@ def take_turn(handle: Handle, run: Run, scope: Scope, work: Work) -> TaskResult:
     try:
         handle.adopt(cast(Ledger, run["agent"]))
         run["agent"] = cast(JSONObject, handle.ledger)
-        handle.await_admission()
+        handle.save_ledger = lambda: scope.checkpoint("agent")
+        handle.admitted.wait()
         result = _outcome(handle, drain(work))
     except RunCancelled:
         result = handle.report("interrupted", "interrupted")
@@ -39,14 +40,20 @@ def take_turn(handle: Handle, run: Run, scope: Scope, work: Work) -> TaskResult:
         result = handle.report("incomplete", str(error), "timeout")
     except Exception as error:
         result = handle.report("error", str(error) or type(error).__name__)
+    except BaseException:  # Ctrl-C, which does not wait for the tasks on other threads
+        handle.abort()
+        raise
     finally:
+        handle.save_ledger = lambda: None
         CURRENT.reset(token)
         so_far = result_of(run, scope.dialect)
-        failed = result.status in ("interrupted", "error")
         # A turn that failed before any tool ran is forgotten, so that it can simply be repeated.
-        if so_far.tool_calls or not failed:
+        is_forgotten = result.status in ("interrupted", "error") and all(
+            made["output"] == NOT_RUN.output for made in so_far.tool_calls
+        )
+        if not is_forgotten:
             handle.messages = so_far.messages
-        handle.settle(result, restore_inbox=failed)
+        handle.settle(result, restore_inbox=is_forgotten)
     return result
 
 

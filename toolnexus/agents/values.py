@@ -20,6 +20,11 @@ HandleState = Literal["idle", "running", "suspended", "closed"]
 TaskStatus = Literal["done", "pending", "incomplete", "interrupted", "closed", "timeout", "error"]
 
 
+def expect(value: object, kind: type | tuple[type, ...], rule: str) -> None:
+    if not isinstance(value, kind):
+        raise UsageError(f"{rule}, not {value!r:.100}")
+
+
 @dataclass
 class Budget:
     """Tokens, tool calls, wall time and depth bind an agent together with all below it."""
@@ -58,8 +63,8 @@ class AgentDef:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name or sanitize(self.name) != self.name:
             raise UsageError(f"illegal agent name {self.name!r}: use letters, digits, '_' and '-'")
-        if not isinstance(self.budget, (Budget, type(None))):
-            raise UsageError("budget must be a Budget, such as Budget(max_tokens=10_000)")
+        expect(self.budget, (Budget, type(None)), "budget must be a Budget(...)")
+        expect(self.tools, (Sequence, type(None)), "an agent's tools must be a list")
         for name in ("wait_for", "on_spawn", "on_close", "on_metric"):
             if getattr(self, name) is not None:
                 check_blocking(getattr(self, name), f"{name} of agent {self.name!r}")
@@ -80,9 +85,14 @@ class TaskResult:
     total_tokens: int = 0
     own_tokens: int = 0
     limit: str | None = None
-    runtime: AgentRuntime | None = field(default=None, repr=False)
     pendings: list[Request] = field(default_factory=list)
     run_id: str | None = None
+
+    def __post_init__(self) -> None:
+        self.runtime: AgentRuntime | None = None  # no field: it cannot be copied or pickled
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "runtime": None}
 
 
 class InboxItem(NamedTuple):

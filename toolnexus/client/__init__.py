@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from ..checks import check_blocking, check_names
 from ..clock import Deadline
-from ..errors import ResumeError, UsageError, cannot_resume
+from ..errors import ResumeError, ToolnexusError, UsageError, cannot_resume
 from ..loop.answers import as_answer, check_echo
 from ..loop.hooks import Hooks
 from ..loop.scope import Scope
@@ -19,6 +19,7 @@ from ..stores.conversations import ConversationStore, InMemoryConversationStore
 from ..stores.memory import MemoryRunStore
 from ..toolkit import Toolkit
 from ..types import Answer, ContentPart, Event, JSONObject, Message, Request, RunResult
+from .conversation import StoredConversation, close_run
 from .lifecycle import (
     Prompt,
     Work,
@@ -29,7 +30,6 @@ from .lifecycle import (
     work_claimed,
     work_fresh,
 )
-from .memory import Memory
 from .metrics import Metrics
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ class Client(Options):
         """`run_with_answer`, on the stored conversation `id`."""
         if not id:
             raise ResumeError("toolnexus: AskWithAnswer needs a conversation id")
-        history = Memory(self.store, id).get()
+        history = StoredConversation(self.store, id).get()
         return drain(self._adopt(self.scope(toolkit, cancel), history, id, pending, answer))
 
     def translate(
@@ -217,25 +217,24 @@ class Client(Options):
         ):
             raise UsageError("prompt must be a str or a list of parts; messages go in history=")
         message = scope.dialect.user_message(prompt)
-        memory = None if id is None else Memory(self.store, id)
+        chat = None if id is None else StoredConversation(self.store, id)
 
         def work() -> Work:
-            with memory.turn(scope.deadline) if memory else nullcontext():
-                earlier = memory.take_over(self.runs, scope.dialect) if memory else history
+            with chat.turn(scope.deadline) if chat else nullcontext():
+                earlier = chat.take_over(self.runs, scope.dialect) if chat else history
                 run = open_run(scope, earlier, id)
                 add_prompt(run, scope, message)
-                return (yield from work_fresh(run, scope, self.runs, memory))
+                return (yield from work_fresh(run, scope, self.runs, chat))
 
         return work()
 
     def _resume(self, given: object, scope: Scope, run_id: str | None) -> Work:
-        from .resume import Claim, locate, read_answers
+        from .resume import Claim, read_answers
 
         answers = read_answers(given, run_id)
 
         def work() -> Work:
-            found = locate(self.runs, answers[0].id) if run_id is None else run_id
-            journal = Claim(self.runs, self.store, scope, answers).take(found)
+            journal = Claim(self.runs, scope, answers, self.store).take(run_id)
             return (yield from self._work_on(journal, scope))
 
         return work()
@@ -257,7 +256,7 @@ class Client(Options):
         if not history:
             raise cannot_resume("no transcript supplied")
         run = open_run(scope, history, id)
-        claim = Claim(self.runs, self.store, scope, [answer], supplying=True)
+        claim = Claim(self.runs, scope, [answer], self.store, supplying=True)
         known = stored_run(self.runs, run["messages"], request, id)
         if known:
             return self._work_on(claim.take(known), scope)
@@ -266,7 +265,7 @@ class Client(Options):
 
     def _work_on(self, journal: Journal, scope: Scope) -> Work:
         id = journal.run["conversation"]
-        return work_claimed(journal, scope, Memory(self.store, id) if id else None)
+        return work_claimed(journal, scope, StoredConversation(self.store, id) if id else None)
 
 
 class Conversation:
@@ -277,14 +276,27 @@ class Conversation:
     ) -> None:
         self.messages: list[Message] = []
         self._client, self._toolkit, self._cancel = client, toolkit, cancel
+        self._halted_run: str | None = None
 
     def send(self, prompt: Prompt) -> RunResult:
-        result = self._client.run(prompt, self._toolkit, self.messages, self._cancel)
+        """Go on from the last run, wherever a resume has taken it. Its open requests are closed."""
+        client = self._client
+        scope = client.scope(self._toolkit, self._cancel)
+        if self._halted_run:
+            self.messages = close_run(client.runs, self._halted_run, scope.dialect) or self.messages
+            self._halted_run = None
+        try:
+            result = drain(client._start(prompt, scope, self.messages))
+        except ToolnexusError as error:
+            if error.result and error.result.tool_calls:
+                self.messages = error.result.messages
+            raise
         self.messages = result.messages
+        self._halted_run = result.run_id if result.pending else None
         return result
 
     def reset(self) -> None:
-        self.messages = []
+        self.messages, self._halted_run = [], None
 
 
 create_client = Client

@@ -7,7 +7,7 @@ import re
 
 from ..clock import Clock
 from ..relay import RELAY_KIND
-from ..state import Call, Run, waiting, walk
+from ..state import Call, Run, is_asking, waiting, walk
 from ..types import Message
 
 
@@ -39,7 +39,7 @@ def _merge_relays(run: Run) -> None:
 
 
 def _is_new_relay(call: Call) -> bool:
-    if call["state"] != "waiting" or "child" in call or call["shown"]:
+    if not is_asking(call) or call["shown"]:
         return False
     request = call["request"]
     return request["kind"] == RELAY_KIND and list(request.get("data", ())) == ["calls"]

@@ -68,5 +68,6 @@ def _wait_on(request: Request, call: Call, scope: Scope) -> None:
     tool = scope.toolkit.get(call["name"]) if scope.toolkit else None
     if is_our_approval and tool and tool.needs_approval and isinstance(data.get("args"), dict):
         call.update({"asker": "approval", "stage": "hook", "args": data["args"]})
-    elif not scope.hooks.before_tool:  # then it can only have been the tool that asked
+    elif not scope.hooks.before_tool and not (tool and tool.needs_approval):
+        # With no gate, it was the tool that asked, and its answer reaches it now.
         call["prompts"] = [request.prompt]

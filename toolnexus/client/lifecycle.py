@@ -14,7 +14,7 @@ from ..loop import drive
 from ..loop.scope import Scope
 from ..state import INTERRUPTED, Run, new_run, result_of
 from ..types import ContentPart, Event, Message, RunResult
-from .memory import Memory
+from .conversation import StoredConversation
 
 if TYPE_CHECKING:
     from ..loop.calls import Nest
@@ -45,39 +45,39 @@ def add_prompt(run: Run, scope: Scope, prompt: Message) -> None:
     run["messages"].append(prompt)
 
 
-def work_fresh(run: Run, scope: Scope, runs: RunStore, memory: Memory | None) -> Work:
+def work_fresh(run: Run, scope: Scope, runs: RunStore, chat: StoredConversation | None) -> Work:
     """Work on a run that is stored only if it halts. The caller holds the conversation."""
     since = scope.clock.monotonic()
     try:
         yield from drive(run, scope)
         result = _conclude(run, scope)
-        if memory:
-            memory.save(result.messages)
+        if chat:
+            chat.save(result.messages)
         if result.status == "pending":
             from ..stores.journal import Journal
 
             Journal(runs, run).write(hold=False)
     except BaseException as error:
         so_far = _fail(run, scope, error)
-        if memory:
-            _save_quietly(memory, so_far.messages)
+        if chat:
+            save_quietly(chat, so_far.messages)
         _measure(scope, since, so_far, error)
         raise
     _measure(scope, since, result)
     return result
 
 
-def work_claimed(journal: Journal, scope: Scope, memory: Memory | None) -> Work:
+def work_claimed(journal: Journal, scope: Scope, chat: StoredConversation | None) -> Work:
     """Work on a stored run, saving each step. After a failure, the record is what counts."""
     run, since = journal.run, scope.clock.monotonic()
     scope.checkpoint = journal.write
     try:
         yield from drive(run, scope)
         result = _conclude(run, scope)
-        with memory.turn(Deadline()) if memory else nullcontext():
-            if memory:
+        with chat.turn(Deadline()) if chat else nullcontext():
+            if chat:
                 journal.write("lease_until")  # a worker that was taken over must not save
-                memory.save(result.messages)
+                chat.save(result.messages)
             journal.write(hold=False)
     except BaseException as error:
         journal.release()
@@ -91,7 +91,7 @@ def work_nested(run: Run, scope: Scope, nest: Nest) -> Work:
     """Work on a sub-agent's run, which is saved, halted and resumed as part of its parent's."""
     outer, since = nest.scope, scope.clock.monotonic()
     place = ("calls", nest.position)
-    scope.volatile = outer.volatile
+    scope.volatile, scope.outer_run_id = outer.volatile, outer.outer_run_id or nest.run["id"]
     scope.checkpoint = lambda *path: outer.checkpoint(*place, *(("child", *path) if path else ()))
     nest.run["calls"][nest.position]["child"] = run
     try:
@@ -129,14 +129,14 @@ def _fail(run: Run, scope: Scope, error: BaseException) -> RunResult:
     return so_far
 
 
-def _save_quietly(memory: Memory, messages: list[Message]) -> None:
-    """The first failure is the one that the host needs to see."""
+def save_quietly(chat: StoredConversation, messages: list[Message]) -> None:
+    """For when the host needs to see something else: the run's own failure, or its result."""
     try:
-        memory.save(messages)
+        chat.save(messages)
     except Exception:
         from logging import getLogger
 
-        getLogger(__name__).exception("the conversation of a failed run could not be saved")
+        getLogger(__name__).exception("a conversation could not be saved")
 
 
 def _measure(

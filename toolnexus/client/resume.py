@@ -4,32 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable
 
 from ..errors import AlreadyAnswered, ResumeError, RunBusy, UnknownRequest, UsageError
 from ..loop.answers import apply_answer, as_answer, has_other_data, is_granted, with_tools
 from ..relay import RELAY_KIND, supplied_result, supplied_results, supplies_results
 from ..state import (
     INTERRUPTED,
-    UNFINISHED,
     Call,
     Run,
     finish,
     has_run,
+    is_asking,
     is_blocked,
     plain_json,
     result_of,
+    same_json,
     unsettled,
     walk,
 )
 from ..stores.journal import Journal
-from ..types import Answer, Tool, ToolResult
+from ..types import Answer, JSONObject, Tool, ToolResult
 from .halt import reopen_volatile
 
 if TYPE_CHECKING:
     from ..loop.scope import Scope
     from ..stores.conversations import ConversationStore
     from ..stores.runs import RunStore
+    from ..toolkit import Toolkit
 
 
 def read_answers(given: object, run_id: str | None) -> list[Answer]:
@@ -44,7 +46,7 @@ def read_answers(given: object, run_id: str | None) -> list[Answer]:
     return answers
 
 
-def locate(runs: RunStore, request_id: str) -> str:
+def _locate(runs: RunStore, request_id: str) -> str:
     found = runs.find(request_id)
     if not found:
         raise UnknownRequest(f"no stored run has request {request_id!r}{runs.unknown_request_hint}")
@@ -53,35 +55,36 @@ def locate(runs: RunStore, request_id: str) -> str:
     return found[0]
 
 
-def unknown_run(runs: RunStore, run_id: str) -> UnknownRequest:
-    return UnknownRequest(f"no stored run has the id {run_id!r}{runs.unknown_request_hint}")
-
-
 class Claim:
     """With `supplying`, an answer's `output` or `results` stands in for running the tool."""
 
     def __init__(
         self,
         runs: RunStore,
-        conversations: ConversationStore,
         scope: Scope,
         answers: Sequence[Answer],
+        conversations: ConversationStore | None = None,
         supplying: bool = False,
+        agent_toolkit: Callable[[Run], Toolkit] | None = None,
     ) -> None:
         self._runs = runs
         self._conversations = conversations
         self._scope = scope
         self._answers = answers
         self._supplying = supplying
+        self._agent_toolkit = agent_toolkit
 
-    def take(self, run_id: str, unsaved: Run | None = None) -> Journal:
+    def take(self, run_id: str | None, unsaved: Run | None = None) -> Journal:
         """Record the answers and hold the run. `unsaved` is the run, if no store has it yet."""
         self._scope.deadline.check()
+        if run_id is None:
+            run_id = _locate(self._runs, self._answers[0].id)
         while True:
             journal = Journal.open(self._runs, run_id)
             if journal is None:
                 if unsaved is None:
-                    raise unknown_run(self._runs, run_id)
+                    hint = self._runs.unknown_request_hint
+                    raise UnknownRequest(f"no stored run has the id {run_id!r}{hint}")
                 journal, unsaved = Journal(self._runs, unsaved), None
             self._scope.volatile.clear()
             self._prepare(journal)
@@ -91,9 +94,13 @@ class Claim:
 
     def _prepare(self, journal: Journal) -> None:
         run = journal.run
+        shown = set(run["requests"])
         for answer in self._answers:
-            if answer.id not in run["requests"]:
+            if answer.id not in shown:
                 raise UnknownRequest(f"run {run['id']} has no request {answer.id!r}")
+        if run["agent"] and not self._agent_toolkit:  # a client would skip the agent's hooks
+            raise ResumeError(f"run {run['id']} is an agent's: use that agent's resume")
+        toolkit = self._agent_toolkit(run) if self._agent_toolkit else self._scope.toolkit
         if run["style"] != self._scope.dialect.name:
             raise ResumeError(f"run {run['id']} needs a client with style={run['style']!r}")
         journal.check_free()
@@ -102,8 +109,9 @@ class Claim:
         places = _open_places(run)
         self._check_open(run, places)
         fresh = [(answer, places[answer.id]) for answer in self._answers if answer.id in places]
-        tools = {id(call): tool for call, tool in with_tools(run, self._scope.toolkit)}
+        tools = {id(call): tool for call, tool in with_tools(run, toolkit)}
         for answer, calls in fresh:
+            run["verdicts"][answer.id] = _verdict(answer, calls[0][1]["asker"] == "approval")
             for index, (_, call) in enumerate(calls):
                 self._apply(call, answer, tools[id(call)], is_first=index == 0)
         for answer, calls in fresh:
@@ -113,14 +121,17 @@ class Claim:
         run["status"], run["text"] = "running", ""
 
     def _check_open(self, run: Run, places: dict[str, list[tuple[Run, Call]]]) -> None:
-        if run["status"] == "running":
-            return  # its worker failed or died: a repeated answer takes it over
-        closed = [answer.id for answer in self._answers if answer.id not in places]
-        if run["status"] == "closed" or (run["status"] in UNFINISHED and self._moved_on(run)):
-            reason = f"conversation {run['conversation']!r} has gone on without this answer"
+        is_stalled = run["status"] == "running"  # then repeating an answer takes it over
+        closed = [
+            answer.id
+            for answer in self._answers
+            if answer.id not in places and not (is_stalled and _is_repeat(answer, run))
+        ]
+        if run["status"] == "closed" or (run["status"] == "pending" and self._moved_on(run)):
+            reason = f"the conversation of run {run['id']} has gone on without this answer"
         elif closed:
             reason = f"request {closed[0]!r} has been answered already"
-        elif not self._answers:
+        elif not self._answers and not is_stalled:
             reason = f"run {run['id']} is {run['status']}, not stalled"
         else:
             return
@@ -130,7 +141,8 @@ class Claim:
 
     def _moved_on(self, run: Run) -> bool:
         """Whether a client that could not see this run has added to its conversation."""
-        saved = run["conversation"] and self._conversations.get(run["conversation"])
+        store, id = self._conversations, run["conversation"]
+        saved = store.get(id) if store is not None and id else None
         if not saved or saved[: len(run["messages"])] != run["messages"]:
             return False
         return len(saved) > len(result_of(run, self._scope.dialect).messages)
@@ -152,6 +164,17 @@ class Claim:
             apply_answer(call, answer, tool, scope)
 
 
+def _verdict(answer: Answer, is_approval: bool) -> JSONObject:
+    args = (answer.data or {}).get("args") if is_approval else None
+    return {"ok": answer.ok, **({"args": plain_json(args)} if is_approval else {})}
+
+
+def _is_repeat(answer: Answer, run: Run) -> bool:
+    """Whether it says what the recorded answer said: a decline must not set a payment going."""
+    verdict = run["verdicts"].get(answer.id, {})
+    return same_json(verdict, _verdict(answer, "args" in verdict))
+
+
 def _check_tool(call: Call, tool: Tool | None) -> None:
     if "schema" not in call:
         return
@@ -160,7 +183,7 @@ def _check_tool(call: Call, tool: Tool | None) -> None:
     if plain_json(tool.input_schema) != plain_json(call["schema"]):
         raise ResumeError(
             f"the schema of {call['name']!r} has changed since the run halted; "
-            "resume with the tool as it was, or decline the request"
+            "resume with the tool as it was"
         )
 
 
@@ -178,7 +201,7 @@ def _recover(run: Run) -> None:
 def _open_places(run: Run) -> dict[str, list[tuple[Run, Call]]]:
     places: dict[str, list[tuple[Run, Call]]] = {}
     for owner, call in walk(run):
-        if call["state"] == "waiting" and "child" not in call and call["shown"]:
+        if is_asking(call) and call["shown"]:
             places.setdefault(call["request"]["id"], []).append((owner, call))
     return places
 

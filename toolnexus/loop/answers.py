@@ -11,6 +11,7 @@ from ..types import Answer, Request, Tool, ToolResult
 from .scope import Scope
 
 _SUPPLIED = ("output", "isError", "results")
+_MEANT_AS_ARGS = ("arg", "arguments", "input", "kwargs", "parameters", "params")
 
 
 def as_answer(given: object, source: str) -> Answer:
@@ -67,6 +68,12 @@ def apply_answer(call: Call, answer: Answer, tool: Tool | None, scope: Scope) ->
 
 
 def _approve(call: Call, answer: Answer, tool: Tool | None) -> None:
+    for key in answer.data or ():
+        # Passing over a misspelt edit would approve the very arguments that it meant to replace.
+        if key in _MEANT_AS_ARGS or (key in call["args"] and "args" not in (answer.data or ())):
+            raise ResumeError(
+                f"to edit arguments, answer with data={{'args': {{...}}}}, not {key!r}"
+            )
     if answer.data and "args" in answer.data:
         try:
             args = plain_json(answer.data["args"])
@@ -77,5 +84,5 @@ def _approve(call: Call, answer: Answer, tool: Tool | None) -> None:
         except ValueError as error:
             raise ResumeError(f"the edited arguments for {call['name']}: {error}") from None
         if not same_json(args, call["args"]):
-            call.update({"args": args, "edited": True, "stage": "hook"})
+            call.update({"args": args, "edit": args, "stage": "hook"})
     call["approved"] = True

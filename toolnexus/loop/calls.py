@@ -70,6 +70,7 @@ class Calls:
     def _next_batch(self) -> list[int]:
         """The calls that may run now, each taken through its gates."""
         batch: list[int] = []
+        options = self._scope.options
         head, behind_a_request = self._run["settled"], False
         for index in range(head, len(self._calls)):
             call = self._calls[index]
@@ -84,7 +85,9 @@ class Calls:
                 batch.append(index)
             elif is_blocked(call):
                 behind_a_request = True
-            if alone or (batch and self._scope.options.max_tool_concurrency == 1):
+            if alone or (batch and options.max_tool_concurrency == 1):
+                break
+            if behind_a_request and options.wait_for:  # which is asked before anything else runs
                 break
         return batch
 
@@ -222,8 +225,8 @@ class Calls:
 
     def _finish(self, index: int, result: ToolResult) -> None:
         call = self._calls[index]
-        if call.get("edited"):  # the transcript keeps the model's own arguments
-            note = f"The approver changed the arguments to {encode(call['args'])}.\n"
+        if "edit" in call:  # the transcript keeps the model's own arguments
+            note = f"The approver changed the arguments to {encode(call['edit'])}.\n"
             result = replace(result, output=note + result.output)
         finish(call, result)
         self._scope.checkpoint("calls", index)
@@ -248,7 +251,7 @@ class Calls:
             signal=scope.deadline.cancel,
             timeout=scope.deadline.remaining(),
             call_id=call["id"],
-            run_id=run["id"],
+            run_id=scope.outer_run_id or run["id"],
             idempotency_key=f"{run['id']}-{run['turns']}-{index}",
             nest=Nest(run, index, scope),
         )

@@ -40,6 +40,7 @@ class Scope:
         self._on_metric = on_metric
         # Saves the part of the run at a path. Each overlapped call saves only its own.
         self.checkpoint: Callable[..., None] = _unsaved
+        self.outer_run_id: str | None = None  # in a sub-agent: the run that a store would hold
         # Names the budget, if any, that forbids a reply's calls.
         self.veto: Callable[[Reply], str | None] | None = None
         # Answers with data that may not be stored, by the id() of their call.

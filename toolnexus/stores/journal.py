@@ -14,7 +14,7 @@ from zlib import crc32
 
 from ..errors import RunBusy, StoreError
 from ..jsontext import copy_json
-from ..state import FORMAT_VERSION, Run, open_requests
+from ..state import FORMAT_VERSION, Run, open_requests, walk
 from . import changes
 from .runs import RunStore, RunSummary
 
@@ -26,6 +26,7 @@ class Journal:
         self._length = length
         self._saved: Run | None = copy_json(run) if length else None
         self._summary: RunSummary | None = None  # as of this worker's last write
+        self._has_volatile = False
         self._failure: BaseException | None = None
         self._lock = threading.Lock()
 
@@ -83,18 +84,23 @@ class Journal:
             text = _to_text([["set", ["lease_until"], lease], *changes.diff(old, new, path)])
             changes.apply(self._saved, json.loads(text))
         assert self._saved
-        self._append(_summarize(self._saved, now), text, self._saved["requests"][known:])
+        self._append(self._summarize(self._saved, path, now), text, self._saved["requests"][known:])
+
+    def _summarize(self, run: Run, path: list[Any], now: float) -> RunSummary:
+        # Between whole writes, only the use of an answer that was never stored closes a request.
+        if self._summary and path and not self._has_volatile:
+            requests = self._summary.requests
+        else:
+            requests = open_requests(run)
+            self._has_volatile = any(call.get("volatile") for _, call in walk(run))
+        lease = run["lease_until"]
+        return RunSummary(run["id"], run["status"], run["conversation"], requests, lease, now)
 
     def _append(self, summary: RunSummary, text: str, request_ids: list[str]) -> None:
         if not self._store.append(summary, self._length, _seal(text), request_ids):
             raise RunBusy(f"another worker has taken over run {summary.run_id}")
         self._length += 1
         self._summary = summary
-
-
-def _summarize(run: Run, now: float) -> RunSummary:
-    requests, lease = open_requests(run), run["lease_until"]
-    return RunSummary(run["id"], run["status"], run["conversation"], requests, lease, now)
 
 
 def _to_text(value: object) -> str:

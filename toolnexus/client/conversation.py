@@ -26,7 +26,7 @@ _POLL_S = 0.005
 _holders: dict[tuple[int, int, str], list[int]] = {}
 
 
-class Memory:
+class StoredConversation:
     def __init__(self, store: ConversationStore, id: str) -> None:
         if not isinstance(id, str) or not id:
             raise UsageError(f"a conversation id must be a str that is not empty, not {id!r}")
@@ -69,24 +69,35 @@ class Memory:
         return self.get()
 
 
-def close_run(runs: RunStore, run_id: str, dialect: Dialect, memory: Memory | None) -> Run | None:
-    """End an unfinished run, so that its requests can no longer be answered."""
+def close_run(
+    runs: RunStore, run_id: str, dialect: Dialect, chat: StoredConversation | None = None
+) -> list[Message] | None:
+    """End a stored run, so that its requests can no longer be answered. Returns its transcript."""
     from ..stores.journal import Journal
 
     journal = Journal.open(runs, run_id)
-    if journal is None or journal.run["status"] not in UNFINISHED:
+    if journal is None:
         return None
     run = journal.run
+    if run["status"] not in UNFINISHED:
+        return run["messages"]
     journal.check_free()
-    as_saved = result_of(run, dialect).messages
     try:
         journal.write()
+        knows_more = chat is not None and _knows_more(run, chat.get(), dialect)
         close_turn(run, dialect)
-        # The record knows more than the saved transcript, unless the host has replaced that.
-        if memory and (run["status"] == "running" or memory.get() == as_saved):
-            memory.save(run["messages"])
+        if chat and knows_more:
+            chat.save(run["messages"])
         run["status"], run["text"] = "closed", ""
         journal.write(hold=False)
     finally:
         journal.release()
-    return run
+    return run["messages"]
+
+
+def _knows_more(run: Run, saved: list[Message] | None, dialect: Dialect) -> bool:
+    """Whether the record goes on from what is saved. The host may have put something else there."""
+    if run["status"] == "pending":
+        return saved == result_of(run, dialect).messages
+    halt = dialect.last_turn(saved or [])
+    return not saved or (halt is not None and halt.messages[-1] in run["messages"])

@@ -1,8 +1,10 @@
 import json
 import os
 import signal
+import sqlite3
 import time
 from argparse import Namespace
+from contextlib import closing
 
 import pytest
 
@@ -26,6 +28,20 @@ def test_the_answer_alone_goes_to_stdout(shell, style):
 def test_the_prompt_may_come_from_stdin(shell):
     assert shell.run("run", *shell.model(last_message), stdin="\ufeffcafé\n").stdout == "café\n"
     assert "tools" not in shell.script.requests[0]
+
+
+def test_a_last_dash_adds_stdin_to_the_prompt(shell):
+    done = shell.run("run", *shell.model(last_message), "Review", "this", "-", stdin="+a\n")
+    assert done.stdout == "Review this\n\n+a\n"
+
+
+def test_only_a_run_that_can_go_on_keeps_its_setup(shell):
+    ended = shell.halt("run", *shell.model(WRITE, "done"), "--builtins", "go")["id"]
+    waiting = shell.halt("run", *shell.model(WRITE, "kept"), "--builtins", "go")["id"]
+    shell.run("resume", ended, "--approve")
+    assert shell.run("resume", waiting, "--approve").stdout == "kept\n"
+    with closing(sqlite3.connect(shell.state / "toolnexus" / "runs.db")) as database:
+        assert database.execute("SELECT count(*) FROM cli_setups").fetchone() == (1,)
 
 
 def test_control_sequences_are_shown_as_text_and_kept_in_json(shell):

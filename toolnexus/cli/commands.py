@@ -20,10 +20,11 @@ from .setup import Setup
 
 
 def run(args: Namespace) -> int:
-    setup, prompt = Setup.here().with_flags(args), " ".join(args.prompt)
+    setup, words = Setup.here().with_flags(args), args.prompt or ["-"]
     is_chat = not args.prompt and screen.at_terminal()
-    if not is_chat and args.prompt in ([], ["-"]):
-        prompt = _read_stdin()
+    prompt = " ".join(words)
+    if not is_chat and words[-1] == "-":
+        prompt = "\n\n".join(filter(None, (" ".join(words[:-1]), _read_stdin())))
     if not is_chat and not prompt.strip():
         raise UsageError("the prompt is empty; give it as an argument or on stdin")
     with closing(Session(setup, Saved(args.db), args.json)) as session:

@@ -14,6 +14,7 @@ from .arguments import PROGRAM
 from .setup import Setup
 
 _TABLE = "CREATE TABLE IF NOT EXISTS cli_setups (run_id TEXT PRIMARY KEY, setup TEXT NOT NULL)"
+_KEEP_FINISHED_S = 30 * 86_400  # so that a late second answer is told that it is one
 
 
 def _default_path() -> str:
@@ -41,6 +42,14 @@ class Saved:
 
     def remember(self, run_id: str, setup: Setup) -> None:
         self._execute("REPLACE INTO cli_setups VALUES (?, ?)", run_id, json.dumps(vars(setup)))
+
+    def tidy(self) -> None:
+        """Forget the setups of runs that have ended, and in time the runs themselves."""
+        # Listed first: a setup is stored after its run, so none of these can be missed below.
+        stored = {run_id for (run_id,) in self._execute("SELECT run_id FROM cli_setups")}
+        for run_id in stored - {run.run_id for run in self.runs.unfinished()}:
+            self._execute("DELETE FROM cli_setups WHERE run_id = ?", run_id)
+        self.runs.purge(_KEEP_FINISHED_S)
 
     def _execute(self, statement: str, *values: str) -> list[tuple[str]]:
         try:

@@ -23,6 +23,7 @@ class Session:
         self._can_ask = screen.at_terminal()
         self._live = sys.stdout.isatty() and not as_json
         self._client = setup.client(saved.runs)
+        saved.tidy()
         self._toolkit = setup.toolkit()
 
     def close(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import stat
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -75,13 +74,12 @@ class Span(NamedTuple):
 
 def splice(original: str, spans: Iterable[Span]) -> str:
     """Apply spans that are in order. Every character outside them stays as it was."""
-    bom = int(original.startswith(_BOM))
-    pairs = re.finditer("\r\n", original) if "\r" in original else ()
-    shortened = [pair.start() - bom - count for count, pair in enumerate(pairs)]
     pieces, done = [], 0
+    end, plain_end = int(original.startswith(_BOM)), 0
     usual = line_end(original)
     for span in spans:
-        start, end = (bom + at + bisect_left(shortened, at) for at in span[:2])
+        start = _advance(original, end, span.start - plain_end)
+        end, plain_end = _advance(original, start, span.end - span.start), span.end
         replaced = _LINE_END.search(original, start, end)
         pieces += [
             original[done:start],
@@ -89,6 +87,13 @@ def splice(original: str, spans: Iterable[Span]) -> str:
         ]
         done = end
     return "".join([*pieces, original[done:]])
+
+
+def _advance(original: str, at: int, steps: int) -> int:
+    """The index that is `steps` characters on, where a CRLF counts as one."""
+    while steps:
+        at, steps = at + steps, original.count("\r\n", at, at + steps + 1)
+    return at
 
 
 class Content(NamedTuple):

@@ -1,0 +1,1 @@
+"""What is timed. A task sets up, checks every result that it times, and returns its figures."""

@@ -181,7 +181,8 @@ def _finding(port: PortReport, titles: dict[str, str], alike: list[Result]) -> H
         heads = tag("tr", *(tag("th", head) for head in ("Path", "Wanted", "Seen")))
         parts.append(tag("table.differences", heads, *map(_difference, first["differences"])))
     if first["status"] in ("failed", "known"):
-        parts += [tag("pre.rerun", f"{port['rerun']} {shlex.quote(r['id'])}") for r in alike]
+        rerun = port["rerun"] or f"python3 -m conformance --port {shlex.quote(port['name'])} --case"
+        parts += [tag("pre.rerun", f"{rerun} {shlex.quote(result['id'])}") for result in alike]
     return tag(f"article.{status}", *parts)
 
 

@@ -84,6 +84,12 @@ def test_a_port_that_did_not_run_says_so_and_has_no_score():
     assert texts(page, ".//details[@id='B-1']/summary/span[@title]") == ["✓ 1/1", "not run"]
 
 
+def test_a_recorded_difference_can_be_run_again():
+    page = body(port(result("f/a/run", "known"), state="recorded", rerun=""))
+    command = "python3 -m conformance --port js --case f/a/run"
+    assert texts(page, ".//pre[@class='rerun']") == [command]
+
+
 def test_text_from_a_port_stays_text():
     def page(text):
         failed = result("f/a/run", "failed", {text: text}, reason=text, path=text)

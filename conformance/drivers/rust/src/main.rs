@@ -1,5 +1,6 @@
 //! The Rust port's driver (spec/driver.md): the greeting, and the loop over standard input.
 
+mod agents;
 mod script;
 mod setup;
 mod steps;
@@ -21,14 +22,16 @@ fn features() -> Value {
         "steps": words("run stream ask send reset stored metrics runWithAnswer askWithAnswer
             translate together execute toOpenAI toAnthropic toGemini skillsPrompt pending
             authRequired pendingOf answerOutput answerDeclined relayAnswer decodeRequest
-            decodeAnswer sanitize"),
+            decodeAnswer sanitize estimateTokens agentRun runtimeResume spawn post wake wait turn
+            interrupt close list"),
         "arguments": words("history id onText cancel stopAfter parts"),
         "styles": words("openai anthropic"),
         "client": words("apiKeyEnv headers systemPrompt maxTurns retries retryBaseMs
-            retryableStatuses timeoutMs requestParams maxPartBytes onUnsupportedPart storeDir"),
+            retryableStatuses timeoutMs requestParams maxPartBytes onUnsupportedPart storeDir
+            compactor"),
         "callbacks": words("beforeLLM afterLLM beforeTool afterTool waitFor onError onMetric
-            bodyTransform generate generateStream"),
-        "tool": words("raw readOnly relay http"),
+            bodyTransform generate generateStream summarize"),
+        "tool": words("raw readOnly relay http agent"),
         "toolkit": words("builtins mcpConfig skillsDir skillsFilter skillSampleLimit
             disableTools disableSkills"),
         "actions": words("sleepMs cancel throw return result pending authRequired answer merge"),

@@ -7,18 +7,21 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, MutexGuard};
+use toolnexus::agents::{CompactorOptions, SummarizeFn, compactor};
 use toolnexus::client::*;
 use toolnexus::http::{HttpToolOptions, http_tool};
 use toolnexus::relay::relay_tool;
 use toolnexus::store::{ConversationStore, FileConversationStore};
 use toolnexus::*;
 
+use crate::agents::Crew;
 use crate::script::{Script, Stage, returned, tool_result};
 use crate::wire::{self, Failure, Outcome, other, read};
 
 #[derive(Default)]
 pub struct World {
     pub stage: Arc<Stage>,
+    pub crew: Crew,
     pub toolkit: Option<Toolkit>,
     pub client: Option<Client>,
     conversation: Option<Mutex<Conversation>>,
@@ -31,6 +34,7 @@ impl World {
     }
 
     pub async fn close(&self) {
+        self.crew.close().await;
         if let Some(toolkit) = &self.toolkit {
             toolkit.close().await;
         }
@@ -39,9 +43,13 @@ impl World {
     pub async fn rebuild(&mut self, setup: &Value) -> Outcome<()> {
         self.close().await;
         *self = World::default();
-        let tools: Vec<Value> = read(&setup["tools"])?;
-        let tools = tools.iter().map(|spec| tool(&self.stage, spec));
-        let options = toolkit_options(&setup["toolkit"], tools.collect::<Outcome<_>>()?)?;
+        let specs = read::<Vec<Value>>(&setup["tools"])?.into_iter();
+        let (agents, plain): (Vec<_>, Vec<_>) = specs.partition(|spec| spec["agent"].is_object());
+        let tools = plain.iter().map(|spec| tool(&self.stage, spec));
+        let mut tools: Vec<Tool> = tools.collect::<Outcome<_>>()?;
+        self.crew = Crew::new(&self.stage, &agents, &tools, &setup["client"])?;
+        tools.extend(self.crew.tools());
+        let options = toolkit_options(&setup["toolkit"], tools)?;
         let toolkit = create_toolkit(options).await.map_err(other)?;
         let toolkit = self.toolkit.insert(toolkit);
         if let Some(options) = setup.get("client") {
@@ -209,27 +217,10 @@ fn hooks(script: impl Fn(&'static str) -> Option<Arc<Script>>) -> Hooks {
     }
 }
 
-fn client(stage: &Arc<Stage>, given: &Value, callbacks: &Value) -> Outcome<Client> {
-    let script = |call| Some(Script::new(stage, call, callbacks.get(call)?));
-    let store = given["storeDir"].as_str().map(FileConversationStore::new);
-    let store = store.transpose().map_err(other)?;
-    let options = ClientOptions {
-        base_url: read(&given["baseUrl"])?,
-        style: read(&given["style"])?,
-        model: read(&given["model"])?,
-        api_key: read(&given["apiKey"])?,
-        api_key_env: read(&given["apiKeyEnv"])?,
-        headers: read(&given["headers"])?,
-        system_prompt: read(&given["systemPrompt"])?,
-        max_turns: read(&given["maxTurns"])?,
-        retries: read(&given["retries"])?,
-        retry_base_ms: read(&given["retryBaseMs"])?,
-        retryable_statuses: read(&given["retryableStatuses"])?,
-        timeout_ms: read(&given["timeoutMs"])?,
-        request_params: read(&given["requestParams"])?,
-        max_part_bytes: read(&given["maxPartBytes"])?,
-        on_unsupported_part: read(&given["onUnsupportedPart"])?,
-        store: store.map(|store| Arc::new(store) as Arc<dyn ConversationStore>),
+/// Client options that hold these scripted callbacks, and nothing else.
+pub fn callbacks(stage: &Arc<Stage>, scripts: &Value) -> ClientOptions {
+    let script = |call| Some(Script::new(stage, call, scripts.get(call)?));
+    ClientOptions {
         hooks: hooks(script),
         wait_for: script("waitFor")
             .map(|s| -> WaitForFn { Arc::new(move |request| s.play(json!(request), answer)) }),
@@ -246,7 +237,43 @@ fn client(stage: &Arc<Stage>, given: &Value, callbacks: &Value) -> Outcome<Clien
             Arc::new(move |body| s.play_now(body, |action, body| read(&returned(action, body))))
         }),
         ..Default::default()
+    }
+}
+
+fn client(stage: &Arc<Stage>, given: &Value, scripts: &Value) -> Outcome<Client> {
+    let script = |call| Some(Script::new(stage, call, scripts.get(call)?));
+    let store = given["storeDir"].as_str().map(FileConversationStore::new);
+    let store = store.transpose().map_err(other)?;
+    let mut options = ClientOptions {
+        base_url: read(&given["baseUrl"])?,
+        style: read(&given["style"])?,
+        model: read(&given["model"])?,
+        api_key: read(&given["apiKey"])?,
+        api_key_env: read(&given["apiKeyEnv"])?,
+        headers: read(&given["headers"])?,
+        system_prompt: read(&given["systemPrompt"])?,
+        max_turns: read(&given["maxTurns"])?,
+        retries: read(&given["retries"])?,
+        retry_base_ms: read(&given["retryBaseMs"])?,
+        retryable_statuses: read(&given["retryableStatuses"])?,
+        timeout_ms: read(&given["timeoutMs"])?,
+        request_params: read(&given["requestParams"])?,
+        max_part_bytes: read(&given["maxPartBytes"])?,
+        on_unsupported_part: read(&given["onUnsupportedPart"])?,
+        store: store.map(|store| Arc::new(store) as Arc<dyn ConversationStore>),
+        ..callbacks(stage, scripts)
     };
+    if let Some(limits) = given.get("compactor") {
+        options.hooks.before_llm = Some(compactor(CompactorOptions {
+            max_tokens: read(&limits["maxTokens"])?,
+            keep_tail: read(&limits["keepTail"])?,
+            flush_to_memory: read(&limits["flushToMemory"])?,
+            summarize: script("summarize").map(|s| -> SummarizeFn {
+                Arc::new(move |old| s.play(json!(old), |action, _| read(&action["return"])))
+            }),
+            ..Default::default()
+        }));
+    }
     Ok(match script("generate") {
         Some(generate) => in_process(options, generate, script("generateStream")),
         None => create_client(options),

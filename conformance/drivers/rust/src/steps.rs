@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use serde_json::{Value, from_value, json};
+use toolnexus::agents::estimate_tokens;
 use toolnexus::client::{Client, RunResult, TranslateRequest};
 use toolnexus::relay::{RelayResult, answer_declined, answer_output, relay_answer};
 use toolnexus::{Answer, Request, Toolkit, pending, pending_of, sanitize};
@@ -50,7 +51,8 @@ pub async fn perform(world: &World, step: &Value) -> Outcome {
         "decodeRequest" => json!(from_value::<Request>(step["json"].clone()).map_err(other)?),
         "decodeAnswer" => json!(from_value::<Answer>(step["json"].clone()).map_err(other)?),
         "sanitize" => json!(sanitize(&text("text")?)),
-        unknown => return Err(Failure::Unsupported(format!("no step {unknown}"))),
+        "estimateTokens" => json!(estimate_tokens(&read::<Vec<Value>>(&step["messages"])?)),
+        _ => world.crew.perform(step).await?,
     };
     Ok(json!({"value": value}))
 }

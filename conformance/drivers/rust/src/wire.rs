@@ -58,7 +58,7 @@ pub fn read<T: DeserializeOwned + Default>(value: &Value) -> Outcome<T> {
     }
 }
 
-fn set<T: Default + PartialEq>(value: &T) -> Option<&T> {
+pub fn set<T: Default + PartialEq>(value: &T) -> Option<&T> {
     (*value != T::default()).then_some(value)
 }
 

@@ -6,7 +6,7 @@ import pytest
 
 from toolnexus import ProviderError
 
-from .wire import DONE, Rig, answer, call, chunk, completion, piece, sse, whole
+from .wire import DONE, Canned, Rig, answer, call, chunk, completion, frames, piece, sse, whole
 
 X1, X2 = '{"x":1}', '{"x":2}'
 BOTH = [("a", {"x": 1}), ("b", {"x": 2})]
@@ -62,6 +62,12 @@ def test_a_whole_reply_sent_as_one_event_is_not_taken_for_an_empty_one():
     turn = completion(tool_calls=[call("1", "a", X1), call("2", "b", X2)])
     rig = Rig(sse(turn, DONE), sse(completion(content="bye"), DONE))
     assert (rig.stream().text, rig.ran) == ("bye", BOTH)
+
+
+@pytest.mark.parametrize("line", [b'error: {"message":"full"}', b'{"error":{"message":"full"}}'])
+def test_an_error_outside_a_data_line_is_not_ignored(line):
+    with pytest.raises(ProviderError, match="full"):
+        Rig(Canned(frames(chunk(content="Hi")), line + b"\n\n", frames(DONE))).stream()
 
 
 def test_a_name_in_fragments_is_joined():

@@ -73,3 +73,8 @@ def test_usage():
     usage = rig_of(whole(response(said("x"), usage=counts))).run().usage
     wanted = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
     assert usage == {**wanted, "cache_read_tokens": 4}
+
+
+def test_text_that_no_item_holds_is_not_an_empty_answer():
+    with pytest.raises(ProviderError, match="before the reply was complete"):
+        rig_of(sse(*item_events(response(), "Hi"))).stream()

@@ -113,7 +113,7 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 class _ItemAssembly:
     """Every item is sent again whole, so deltas are only passed on."""
 
-    ended = False
+    ended = _spoke = False
 
     def __init__(self) -> None:
         self._items: list[JSONObject] = []
@@ -122,6 +122,7 @@ class _ItemAssembly:
     def add(self, event: JSONObject) -> str:
         kind = event.get("type")
         if kind in _TEXT_EVENTS:
+            self._spoke = True
             return field(event, "delta", str)
         if kind == "response.output_item.done":
             self._items.append(event)
@@ -136,5 +137,7 @@ class _ItemAssembly:
         # Only the item events are sure to hold the whole of any encrypted reasoning.
         if len(self._items) < len(objects(self._response, "output")):
             return self._response
+        if self._spoke and not self._items and self._response["status"] == "completed":
+            return None  # or the text would pass for an empty answer
         self._items.sort(key=lambda event: index_of(event, "output_index") or 0)
         return {**self._response, "output": [field(event, "item", dict) for event in self._items]}

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from . import too_large
 
+# The standard ignores these lines, but with them a failed reply could pass for a whole one.
+_STRAY_ERRORS = (b"error", b'{"error"')
+
 
 class Cursor:
     """What a client needs in order to reconnect: the last `id:` and `retry:` of a stream."""
@@ -49,6 +52,9 @@ def read_events(
                 last_id = value.decode("utf-8", "replace")
             elif field == b"retry" and value.isdigit() and len(value) < 19:
                 cursor.retry_ms = int(value)
+            elif field in _STRAY_ERRORS:
+                name = "error"
+                data.append(line)
         if size + unfinished > max_event_bytes + len(BOM_UTF8):
             raise too_large("an event", max_event_bytes, option)
 

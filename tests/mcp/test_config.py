@@ -42,6 +42,7 @@ def test_strings_are_never_taken_for_comments(tmp_path_factory, strings):
     [
         {"mcpServers": SERVERS, "globalShortcut": ""},
         {"servers": SERVERS},
+        {"mcpServers": {}, "servers": SERVERS},
         {"$schema": "x", "mcp": SERVERS},
         {"mcp": {"inputs": [], "servers": SERVERS}},
         {**SERVERS, "builtins": True},
@@ -122,3 +123,9 @@ def test_files_beside_the_config(tmp_path):
     (path.parent / "key").write_text("3\n")
     with load_mcp(read_config(path)) as source:
         assert [report(source)["env"][name] for name in "ABC"] == ["1", "x # y", "3"]
+
+
+def test_a_folder_may_start_at_home_and_a_command_may_not_be_blank():
+    assert read_settings({"command": "x", "cwd": "~/a"}, Path()).place.cwd == str(Path.home() / "a")
+    with pytest.raises(UsageError, match='needs a "command"'):
+        read_settings({"command": " "}, Path())

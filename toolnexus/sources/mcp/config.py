@@ -87,7 +87,8 @@ def _blank(match: re.Match[str]) -> str:
 def parse_mcp_config(config: Config) -> dict[str, Any]:
     """Each server's entry, as written, by name."""
     whole = read_config(config)
-    root = next((key for key in _ROOTS if whole.get(key) is not None), None)
+    present = [key for key in _ROOTS if whole.get(key) is not None]
+    root = max(present, key=lambda key: bool(whole[key]), default=None)  # the first with servers
     if root is None:
         return {key: entry for key, entry in whole.items() if key not in _NOT_SERVERS + _ROOTS}
     servers = whole[root]
@@ -138,13 +139,13 @@ class _Reader:
 
     def launch(self) -> Launch:
         command, args = self._entry.get("command"), _get(self._entry, "args", list, [])
-        if not command or not isinstance(command, (str, list)):
+        if not isinstance(command, (str, list)) or not "".join(map(str, command)).strip():
             raise UsageError('a server needs a "command" (a string or a list) or a "url"')
         if isinstance(command, str):  # Cursor takes a whole command line here
             is_line = not args and os.name == "posix" and not shutil.which(self.text(command))
             command = shlex.split(command) if is_line else [command]
         self._env = {**self._env_file(), **self.texts("env"), **self.texts("environment")}
-        cwd = self.text(_get(self._entry, "cwd", str, ""))
+        cwd = os.path.expanduser(self.text(_get(self._entry, "cwd", str, "")))
         return Launch([self.text(word) for word in command + args], self._env, cwd or None)
 
     def _env_file(self) -> dict[str, str]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import queue
 import re
+import sys
 import tempfile
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -21,6 +22,10 @@ from .server import ModelServer, Script
 
 _GENERATED_ID = re.compile(r"pnd-[0-9a-z]+-[0-9a-z]+")
 _LOOPBACK_PORT = re.compile(r"(?<=127\.0\.0\.1:)\d+")
+_PROGRAMS = {
+    "{{python}}": sys.executable,
+    "{{mcpServer}}": str(Path(__file__).with_name("mcp_server.py")),
+}
 _VARYING = {"ms", "afterMs", "delayMs", "runId"}
 
 
@@ -104,8 +109,9 @@ class _Stage:
         self.run, self.script, self.folder = run, script, folder
         self.places = {"{{server}}": script.server, "{{otherServer}}": script.other_server}
         if folder:
-            self.places["{{dir}}"] = folder.as_posix()
-            for name, text in run.files.items():
+            self.places.update({"{{dir}}": folder.as_posix(), **_PROGRAMS})
+            for name, content in run.files.items():
+                text = content if isinstance(content, str) else json.dumps(content)
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(self.fill(text).encode(errors="surrogateescape"))
         script.turns.extend(wire.number_calls(self.fill(run.model)))
@@ -113,16 +119,10 @@ class _Stage:
         self.matcher = Matcher()
 
     def fill(self, value: Json) -> Json:
-        text = json.dumps(value)
-        for name, place in self.places.items():
-            text = text.replace(name, json.dumps(place)[1:-1])
-        return json.loads(text)
+        return _replace(value, self.places.items())
 
     def unfill(self, value: Json) -> Json:
-        text = json.dumps(value)
-        for name, place in self.places.items():
-            text = text.replace(json.dumps(place)[1:-1], name)
-        return json.loads(text)
+        return _replace(value, [(place, name) for name, place in self.places.items()])
 
     def recall(self, node: Json) -> Json:
         return lookup(self.seen, node["$from"]) if operator(node) == "$from" else node
@@ -153,6 +153,18 @@ class _Stage:
         if unused and not found and number == len(self.run.steps) - 1:
             found.append(Difference(path="unusedTurns", wanted=0, seen=unused))
         return found
+
+
+def _replace(value: Json, pairs: Iterable[tuple[str, str]]) -> Json:
+    """The value with these replacements made in all of its texts."""
+    text = before = json.dumps(value)
+    for old, new in pairs:
+        text = text.replace(_escaped(old), _escaped(new))
+    return value if text == before else json.loads(text)
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text)[1:-1]
 
 
 def _pinnable(found: Difference) -> Difference:

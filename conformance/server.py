@@ -74,10 +74,15 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Origin
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = 2**16  # so that a reply's head and body go in one write
 
     def handle(self) -> None:
         with suppress(ConnectionError):  # a port may hang up whenever it likes
             super().handle()
+
+    def finish(self) -> None:
+        with suppress(ConnectionError):
+            super().finish()
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -115,12 +120,15 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             headers["content-length"] = str(sum(map(len, pieces)))
         headers.update({name.lower(): value for name, value in turn.get("headers", {}).items()})
-        self.send_response(turn.get("status", 200))
+        self.send_response_only(turn.get("status", 200))
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        for piece in pieces if turn.keys() & {"gapMs", "padMiB"} else [b"".join(pieces)]:
+        for piece in pieces:
             self.wfile.write(piece)
-            script.over.wait(turn.get("gapMs", 0) / 1000)
+            if "gapMs" in turn:
+                self.wfile.flush()
+                script.over.wait(turn["gapMs"] / 1000)
+        self.wfile.flush()
         if end == "hang":
             script.over.wait()

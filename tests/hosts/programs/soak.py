@@ -13,6 +13,7 @@ from toolnexus import MemoryRunStore, ProviderError, RunCancelled
 
 from .common import answer, make_client, streamed, toolkit
 
+clear_interpreter_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 total = int(sys.argv[1])
 # The store fills up during the first tenth. In a long soak this is its default size.
 runs = MemoryRunStore(max_runs=min(1000, total // 100))
@@ -79,6 +80,7 @@ for _ in range(10):
         kind(str(number))
     # Counted before collecting: a socket must not wait for the garbage collector.
     held = {"runs": number + 1, "files": process.num_fds(), "threads": threading.active_count()}
+    clear_interpreter_caches()  # bounded, but they take thousands of runs to fill
     gc.collect()
     held.update(blocks=sys.getallocatedblocks(), rss_kib=process.memory_info().rss // 1024)
     print(json.dumps(held), flush=True)

@@ -93,6 +93,7 @@ async function setup({ client, callbacks, tools = [], toolkit = {} }) {
   if (toolkit !== null) {
     const options = { builtins: false, ...toolkit, extraTools: makeTools(tools, given) }
     if (options.builtins === "default") delete options.builtins
+    if (options.waitFor) options.waitFor = scripted("waitFor", options.waitFor)
     world.toolkit = await port.createToolkit(options)
   }
   if (client) world.client = (given.generate ? port.createInProcessClient : port.createClient)(given)
@@ -148,6 +149,8 @@ const VALUES = {
   toAnthropic: () => world.toolkit.toAnthropic(),
   toGemini: () => world.toolkit.toGemini(),
   skillsPrompt: () => world.toolkit.skillsPrompt(),
+  listSkills: ({ options }) => port.listSkills(options),
+  mcpStatus: () => world.toolkit.mcpStatus(),
   pending: ({ request }) => port.pending(request),
   authRequired: ({ url, prompt }) => port.authRequired(url, prompt),
   pendingOf: ({ result }) => port.pendingOf(result),

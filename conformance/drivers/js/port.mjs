@@ -30,7 +30,7 @@ const NOT_DATA = ["baseUrl", "style", "model", "apiKey", "hooks", "store", "fetc
 export const features = {
   steps: [
     ...["run", "stream", "ask", "send", "reset", "stored", "metrics", "translate", "together"],
-    ...["execute", "toOpenAI", "toAnthropic", "toGemini", "skillsPrompt"],
+    ...["execute", "toOpenAI", "toAnthropic", "toGemini", "skillsPrompt", "listSkills", "mcpStatus"],
     ...exported("pending", "authRequired", "pendingOf", "sanitize"),
     ...exported("answerOutput", "answerDeclined"),
     ...["estimateTokens", "agentRun", "spawn", "post", "wake", "wait", "turn", "interrupt"],
@@ -58,5 +58,5 @@ export const features = {
     ...when(/^ {4}run\(.*\n\s*toolkit\?:/m.test(clientTypes), "none"),
   ],
   actions: "sleepMs cancel throw return result pending authRequired answer merge".split(" "),
-  extras: ["skills"],
+  extras: ["skills", "mcp-http"],
 }

@@ -22,7 +22,7 @@ HOOKS = ("beforeLLM", "afterLLM", "beforeTool", "afterTool", "afterRound")
 SHARED_FEATURES = {
     "steps": "run stream ask send reset stored metrics translate together execute toOpenAI "
     "toAnthropic toGemini skillsPrompt pending authRequired pendingOf answerOutput "
-    f"answerDeclined sanitize estimateTokens {agents.STEPS}",
+    f"answerDeclined sanitize listSkills mcpStatus estimateTokens {agents.STEPS}",
     "arguments": "history id onText cancel stopAfter parts",
     "styles": "openai anthropic",
     "client": "headers systemPrompt maxTurns retries retryBaseMs retryableStatuses timeoutMs "
@@ -31,9 +31,9 @@ SHARED_FEATURES = {
     "generate summarize",
     "tool": "raw http agent",
     "toolkit": "none builtins mcpConfig skillsDir skillsFilter skillSampleLimit disableTools "
-    "disableSkills",
+    "disableSkills skills waitFor",
     "actions": "sleepMs cancel throw return result pending authRequired answer merge",
-    "extras": "",
+    "extras": "mcp-http",
 }
 _ERRORS = {
     "UnknownRequest": "unknownRequest",
@@ -58,6 +58,10 @@ class Session:
         self.trace: list[Json] = []
 
     def wait(self, value: Any) -> Any:
+        return value
+
+    def own(self, value: Any) -> Any:
+        """Wait for something to be opened or closed."""
         return value
 
     def call(self, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -143,23 +147,31 @@ class Session:
     def close(self) -> None:
         for thing in (self.agents, self.toolkit, self.client):
             if hasattr(thing, "close"):
-                self.wait(thing.close())
+                self.own(thing.close())
         self.agents = self.toolkit = self.client = None
 
     def setup(self, step: Json) -> None:
         self.close()
         client = self.client_options(step)
         if step.get("toolkit", {}) is not None:
-            options = {"builtins": False, **snake_keys(step.get("toolkit", {}))}
-            if options["builtins"] == "default":
-                del options["builtins"]
+            options = self.source_options({"builtins": False, **step.get("toolkit", {})})
             tools = self.tools(step["tools"], client)
-            self.toolkit = self.wait(self.port.create_toolkit(extra_tools=tools, **options))
+            self.toolkit = self.own(self.port.create_toolkit(extra_tools=tools, **options))
         if "client" in step:
             local = "generate" in client
             create = self.port.create_in_process_client if local else self.port.create_client
             self.client = create(**client)
             self.conversation = self.client.conversation(self.toolkit)
+
+    def source_options(self, given: Json) -> dict[str, Any]:
+        options = snake_keys(given)
+        if options.get("builtins") == "default":
+            del options["builtins"]
+        if "skills" in given:
+            options["skills"] = [self.port.SkillDef(**skill) for skill in given["skills"]]
+        if "waitFor" in given:
+            options["wait_for"] = self.scripted("waitFor", given["waitFor"])
+        return options
 
     def callbacks(self, owner: Json) -> dict[str, Any]:
         options: dict[str, Any] = {}
@@ -259,7 +271,7 @@ class Session:
 
     def value(self, do: str, step: Json) -> Json:
         port, client, toolkit = self.port, self.client, self.toolkit
-        if do in ("toOpenAI", "toAnthropic", "toGemini", "skillsPrompt"):
+        if do in ("toOpenAI", "toAnthropic", "toGemini", "skillsPrompt", "mcpStatus"):
             return getattr(toolkit, _METHODS.get(do) or snake(do))()
         calls: dict[str, Callable[[], Any]] = {
             "together": lambda: self.together(step["steps"]),
@@ -279,6 +291,7 @@ class Session:
             "decodeRequest": lambda: port.Request.from_dict(step["json"]).to_dict(),
             "decodeAnswer": lambda: port.Answer.from_dict(step["json"]).to_dict(),
             "sanitize": lambda: port.sanitize(step["text"]),
+            "listSkills": lambda: port.list_skills(**self.source_options(step["options"])),
             "estimateTokens": lambda: import_module("toolnexus.agents").estimate_tokens(**step),
         }
         return to_wire(calls[do](), rename=False)

@@ -6,6 +6,7 @@ import asyncio
 import inspect
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from importlib.metadata import version
 from typing import Any
 
@@ -19,6 +20,24 @@ class AsyncSession(Session):
         super().__init__()
         self.loop = asyncio.new_event_loop()
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
+        self.chores: asyncio.Queue[tuple[Any, Future[Any]]] = asyncio.Queue()
+        self.owner = asyncio.run_coroutine_threadsafe(self.do_chores(), self.loop)
+
+    async def do_chores(self) -> None:
+        """The MCP SDK must be closed by the task that opened it."""
+        while True:
+            chore, done = await self.chores.get()
+            try:
+                done.set_result(await chore)
+            except BaseException as error:
+                done.set_exception(error)
+
+    def own(self, value: Any) -> Any:
+        if not inspect.isawaitable(value):
+            return value
+        done: Future[Any] = Future()
+        self.loop.call_soon_threadsafe(self.chores.put_nowait, (value, done))
+        return done.result()
 
     def wait(self, value: Any) -> Any:
         async def awaited() -> Any:

@@ -1,0 +1,75 @@
+"""A scripted MCP server on standard input and output. Usage: python mcp_server.py SCRIPT.json
+
+A port starts it as it would any server, so it stands alone and imports little.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .report import Json
+
+_ACTIONS = ("result", "error", "elicit", "env", "exit")
+
+
+def _send(**message: Json) -> None:
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def _as_text(value: Json) -> Json:
+    return {"result": {"content": [{"type": "text", "text": json.dumps(value)}]}}
+
+
+def _page(script: Json, cursor: str) -> Json:
+    tools = [
+        {"inputSchema": {"type": "object"}, **{k: v for k, v in tool.items() if k not in _ACTIONS}}
+        for tool in script["tools"]
+    ]
+    end = int(cursor) + script.get("pageSize", len(tools))
+    more = {"nextCursor": str(end)} if end < len(tools) else {}
+    return {"tools": tools[int(cursor) : end], **more}
+
+
+def _call(tool: Json, params: Json) -> Json:
+    if "exit" in tool:
+        sys.exit(tool["exit"])
+    if "elicit" in tool:
+        _send(id="question", method="elicitation/create", params=tool["elicit"])
+        reply = next(m for m in map(json.loads, sys.stdin) if m.get("id") == "question")
+        return _as_text(reply.get("result"))
+    if "env" in tool:
+        return _as_text({name: os.environ.get(name) for name in tool["env"]})
+    fixed = {key: tool[key] for key in ("result", "error") if key in tool}
+    if fixed and "inputResponses" not in params:
+        return fixed
+    return _as_text({key: value for key, value in params.items() if key != "_meta"})
+
+
+def _answer(script: Json, method: str, params: Json) -> Json:
+    offer = {"capabilities": {"tools": {}}, "serverInfo": {"name": "scripted", "version": "1"}}
+    if method == "server/discover" and "discover" in script:
+        return {"result": {**offer, "supportedVersions": script["discover"]}}
+    if method == "initialize" and "discover" not in script:
+        return {"result": {**offer, "protocolVersion": "2025-11-25"}}
+    if method == "tools/list":
+        return {"result": _page(script, params.get("cursor") or "0")}
+    if method == "tools/call":
+        return _call(next(t for t in script["tools"] if t["name"] == params["name"]), params)
+    return {"error": {"code": -32601, "message": "Method not found"}}
+
+
+def main() -> None:
+    with open(sys.argv[1], "rb") as file:
+        script = json.load(file)
+    for message in map(json.loads, sys.stdin):
+        if "id" in message and "method" in message:
+            reply = _answer(script, message["method"], message.get("params") or {})
+            _send(id=message["id"], **reply)
+
+
+if __name__ == "__main__":
+    main()

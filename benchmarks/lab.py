@@ -72,8 +72,8 @@ def stage(folder, *packages):
 def make_certificate(folder):
     """It joins the system's authorities, so that loading those costs what it really does."""
     command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=stub"
-        " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out stub.pem"
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
+        " -subj /CN=stub -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out stub.pem"
     )
     subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     files = filter(None, [ssl.get_default_verify_paths().cafile, folder / "stub.pem"])

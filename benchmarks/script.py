@@ -1,4 +1,4 @@
-"""What a worker and the stub agree on. The prompt tells the stub what to do, so it keeps no state."""
+"""What a worker and the stub agree on. The prompt holds the script, so the stub keeps no state."""
 
 import time
 

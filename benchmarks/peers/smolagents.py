@@ -1,4 +1,4 @@
-"""smolagents. Its agent redraws the whole text for each delta, so a stream is read off the model."""
+"""smolagents. Its agent redraws all the text for each delta, so a stream is read off the model."""
 
 import threading
 

@@ -50,7 +50,7 @@ async def skills(bench, count):
         file.write_text(head + lines_of(100))
 
     async def step():
-        source = toolnexus.load_skills("skills")
+        source = toolnexus.load_skills(str(Path("skills").resolve()))
         result = await settled(source.tool.execute({"name": "s0"}, toolnexus.ToolContext()))
         expect(len(source.skills) == count and "line 99 " in result.output, "loses skills")
 

@@ -76,7 +76,7 @@ class Deadline:
     def check(self) -> None:
         if self.cancel is not None and self.cancel.is_set():
             raise RunCancelled("run cancelled")
-        if self.remaining() == 0:
+        if self._end is not None and self.remaining() == 0:
             raise RunTimeout(f"run timeout after {self.timeout_ms}ms")
 
     def sleep(self, seconds: float) -> None:

@@ -4,6 +4,7 @@ A run ends only once a request holds every tool and every result, so a library c
 """
 
 import json
+import re
 import ssl
 import sys
 import threading
@@ -38,10 +39,10 @@ def streamed(events, api):
 
 
 @cache
-def reply(api, stream, keys, words, ends_with_call):
+def reply(api, stream, keys, words=0, ends_with_call=False):
     calls = [Call("lookup_0", json.dumps({"key": str(key)}), f"call_{key}") for key in keys]
-    text = "" if calls else script.answer_of(words)
-    if text and ends_with_call:
+    text = script.answer_of(words)
+    if ends_with_call:
         text, calls = "", [Call("final_answer", json.dumps({"answer": text}), "call_last")]
     _, whole_of, events_of = APIS[api]
     said = Said(text, calls)
@@ -55,14 +56,15 @@ def model(api, body):
     start = body.rindex(script.START.encode()) + len(script.START)
     fields = body[start : body.index(script.END.encode(), start)].split(b",")
     turns, calls, tools, words, latency_ms = map(int, fields)
-    if body.count(script.DESCRIPTION.encode()) < tools:
-        return response("400 Bad Request", b'{"error": {"message": "a tool was not declared"}}')
-    results = body.count(script.RESULT_END.encode(), start)
-    keys = range(results, results + calls) if results < (turns - 1) * calls else ()
-    stream = b'"stream":true' in body or b'"stream": true' in body
     if latency_ms:
         time.sleep(latency_ms / 1000)
-    return reply(api, stream, keys, words, b'"final_answer"' in body)  # how smolagents ends a run
+    stream = bool(re.search(b'"stream": ?true', body))
+    results = body.count(script.RESULT_END.encode(), start)
+    if results < (turns - 1) * calls:
+        return reply(api, stream, range(results, results + calls))
+    if body.count(script.DESCRIPTION.encode()) < tools:
+        return response("400 Bad Request", b'{"error": {"message": "a tool was not declared"}}')
+    return reply(api, stream, (), words, b'"final_answer"' in body)  # how smolagents ends a run
 
 
 @cache

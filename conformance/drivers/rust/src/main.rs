@@ -23,7 +23,7 @@ fn features() -> Value {
             translate together execute toOpenAI toAnthropic toGemini skillsPrompt pending
             authRequired pendingOf answerOutput answerDeclined relayAnswer decodeRequest
             decodeAnswer sanitize estimateTokens agentRun runtimeResume spawn post wake wait turn
-            interrupt close list"),
+            interrupt close list listSkills mcpStatus"),
         "arguments": words("history id onText cancel stopAfter parts"),
         "styles": words("openai anthropic"),
         "client": words("apiKeyEnv headers systemPrompt maxTurns retries retryBaseMs
@@ -33,9 +33,9 @@ fn features() -> Value {
             bodyTransform generate generateStream summarize"),
         "tool": words("raw readOnly relay http agent"),
         "toolkit": words("builtins mcpConfig skillsDir skillsFilter skillSampleLimit
-            disableTools disableSkills"),
+            disableTools disableSkills skills waitFor"),
         "actions": words("sleepMs cancel throw return result pending authRequired answer merge"),
-        "extras": words("skills"),
+        "extras": words("skills mcp-http"),
     })
 }
 

@@ -49,7 +49,7 @@ impl World {
         let mut tools: Vec<Tool> = tools.collect::<Outcome<_>>()?;
         self.crew = Crew::new(&self.stage, &agents, &tools, &setup["client"])?;
         tools.extend(self.crew.tools());
-        let options = toolkit_options(&setup["toolkit"], tools)?;
+        let options = toolkit_options(&self.stage, &setup["toolkit"], tools)?;
         let toolkit = create_toolkit(options).await.map_err(other)?;
         let toolkit = self.toolkit.insert(toolkit);
         if let Some(options) = setup.get("client") {
@@ -61,7 +61,11 @@ impl World {
     }
 }
 
-fn toolkit_options(given: &Value, extra_tools: Vec<Tool>) -> Outcome<ToolkitOptions> {
+fn toolkit_options(
+    stage: &Arc<Stage>,
+    given: &Value,
+    extra_tools: Vec<Tool>,
+) -> Outcome<ToolkitOptions> {
     Ok(ToolkitOptions {
         extra_tools,
         builtins: match given.get("builtins") {
@@ -73,10 +77,9 @@ fn toolkit_options(given: &Value, extra_tools: Vec<Tool>) -> Outcome<ToolkitOpti
             Some(path) => McpConfigInput::Path(path.into()),
             None => McpConfigInput::Json(config.clone()),
         }),
-        skills_dir: match &given["skillsDir"] {
-            Value::String(path) => vec![path.into()],
-            paths => read(paths)?,
-        },
+        skills_dir: wire::paths(&given["skillsDir"])?,
+        skills: wire::skills(&given["skills"])?,
+        wait_for: callbacks(stage, given).wait_for,
         skills_filter: read(&given["skillsFilter"])?,
         skill_sample_limit: read(&given["skillSampleLimit"])?,
         disable_tools: read(&given["disableTools"])?,

@@ -5,6 +5,7 @@ use serde_json::{Value, from_value, json};
 use toolnexus::agents::estimate_tokens;
 use toolnexus::client::{Client, RunResult, TranslateRequest};
 use toolnexus::relay::{RelayResult, answer_declined, answer_output, relay_answer};
+use toolnexus::skills::{LoadSkillsOptions, list_skills};
 use toolnexus::{Answer, Request, Toolkit, pending, pending_of, sanitize};
 
 use crate::setup::World;
@@ -42,6 +43,17 @@ pub async fn perform(world: &World, step: &Value) -> Outcome {
         "toAnthropic" => json!(toolkit().to_anthropic()),
         "toGemini" => json!(toolkit().to_gemini()),
         "skillsPrompt" => json!(toolkit().skills_prompt()),
+        "listSkills" => wire::inventory(list_skills(&LoadSkillsOptions {
+            dirs: wire::paths(&step["options"]["dirs"])?,
+            skills: wire::skills(&step["options"]["skills"])?,
+            ..Default::default()
+        })),
+        "mcpStatus" => {
+            let servers = toolkit().mcp_status().into_iter();
+            servers
+                .map(|(name, status)| (name, status.as_str()))
+                .collect()
+        }
         "pending" => json!(pending(wire::request(&step["request"])?)),
         "authRequired" => json!(wire::auth_required(step)?),
         "pendingOf" => json!(pending_of(&read(&step["result"])?)),

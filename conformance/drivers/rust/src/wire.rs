@@ -1,11 +1,14 @@
 //! Between the protocol's JSON and the port's types, where the port has no serialiser.
 
+use std::path::PathBuf;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
 use toolnexus::client::{
     ClientError, ErrorInfo, InProcessResponse, InProcessToolCall, InProcessUsage, MetricEvent,
     Prompt, StreamEvent,
 };
+use toolnexus::skills::{SkillDef, SkillInventory};
 use toolnexus::{Answer, Request, ToolResult};
 
 pub enum Failure {
@@ -95,6 +98,37 @@ pub fn prompt(value: &Value) -> Outcome<Prompt> {
         Value::Array(_) => Prompt::Parts(read(value)?),
         _ => Prompt::Text(read(value)?),
     })
+}
+
+/// One path, or a list of them.
+pub fn paths(value: &Value) -> Outcome<Vec<PathBuf>> {
+    match value {
+        Value::String(path) => Ok(vec![path.into()]),
+        _ => read(value),
+    }
+}
+
+pub fn skills(value: &Value) -> Outcome<Vec<SkillDef>> {
+    let skill = |given: &Value| {
+        Ok(SkillDef {
+            name: read(&given["name"])?,
+            description: read(&given["description"])?,
+            content: read(&given["content"])?,
+            resources: read(&given["resources"])?,
+            base: read(&given["base"])?,
+        })
+    };
+    read::<Vec<Value>>(value)?.iter().map(skill).collect()
+}
+
+pub fn inventory(found: SkillInventory) -> Value {
+    let skills = found
+        .skills
+        .iter()
+        .map(|s| json!({"name": s.name, "description": s.description, "location": s.location}));
+    let skipped = found.skipped.iter();
+    let skipped = skipped.map(|s| json!({"location": s.location, "reason": s.reason.as_str()}));
+    json!({"skills": Value::from_iter(skills), "skipped": Value::from_iter(skipped)})
 }
 
 pub fn generated(value: &Value) -> Outcome<InProcessResponse> {

@@ -57,11 +57,9 @@ class Setup:
             given["dir"] = _existing(given["dir"], "--dir", folder=True)
         if "skills" in given:
             given["skills"] = [_existing(one, "--skills", folder=True) for one in given["skills"]]
-        if self.base_url and "base_url" in given:
-            from ..transport import same_origin
-
-            if not same_origin(self.base_url, given["base_url"]):
-                given.setdefault("api_key_env", None)  # that key is the other host's
+        new_url = given.get("base_url", self.base_url or "")
+        if self.base_url and self.base_url.split("/")[:3] != new_url.split("/")[:3]:
+            given.setdefault("api_key_env", None)  # that key is the other host's
         return replace(self, **given)
 
     def client(self, runs: RunStore) -> Client:

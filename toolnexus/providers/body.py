@@ -38,6 +38,8 @@ class Bodies:
         self._transform = options.body_transform
         self._messages, self._tools = _Array(), _Array()
         self._sent: int | None = 0  # how many of the transcript's messages `_messages` holds
+        self._wire: list[Message] = []  # for `whole`
+        self._converted = 0  # how many of the transcript's messages `_wire` holds
 
     def head(self, model: str, system: str, tools: list[JSONObject]) -> JSONObject:
         """The body without its two long lists."""
@@ -49,17 +51,16 @@ class Bodies:
         return {key: value for key, value in head.items() if value is not None}
 
     def whole(
-        self, head: JSONObject, messages: list[Message], tools: list[JSONObject]
+        self, head: JSONObject, messages: list[Message], tools: list[JSONObject], edited: bool
     ) -> JSONObject:
         """The body as a value that shares nothing with the run, after `body_transform`."""
-        dialect = self._dialect
-        wire = [
-            message for round in dialect.rounds(messages) for message in dialect.to_wire(*round)
-        ]
-        if _is_mistral(head):
-            wire = list(_bridged(wire))
+        if edited:
+            self._wire, self._converted = [], 0
+        self._wire += self._to_wire(messages[self._converted :])
+        self._converted = len(messages)
+        wire = list(_bridged(self._wire)) if _is_mistral(head) else self._wire
         body = copy_json(
-            {**head, dialect.messages_key: wire, **({"tools": tools} if tools else {})}
+            {**head, self._dialect.messages_key: wire, **({"tools": tools} if tools else {})}
         )
         returned = self._transform(body) if self._transform else None
         refuse_awaitable(returned, "body_transform")
@@ -75,15 +76,14 @@ class Bodies:
         """The body's bytes, in pieces."""
         if self._transform or _is_mistral(head):
             self._sent = None
-            return self._encode_whole(self.whole(head, messages, tools))
+            return self._encode_whole(self.whole(head, messages, tools, edited))
         if edited or self._sent is None:
             self._tools.replace([tools], _encode_items)
             self._messages.replace(self._dialect.rounds(messages), self._encode_round)
         else:
             if not self._tools.blocks:
                 self._tools.append(_encode_items(tools))
-            for round in self._dialect.rounds(messages[self._sent :]):
-                self._messages.append(self._encode_round(round))
+            self._messages.append(_encode_items(self._to_wire(messages[self._sent :])))
         self._sent = len(messages)
         arrays = {"tools": self._tools} if tools else {}
         return _splice(head, {**arrays, self._dialect.messages_key: self._messages})
@@ -94,6 +94,10 @@ class Bodies:
             if isinstance(body.get(key), list):
                 arrays[key] = array.replace(body.pop(key), _encode)
         return _splice(body, arrays)
+
+    def _to_wire(self, messages: list[Message]) -> list[Message]:
+        dialect = self._dialect
+        return [sent for round in dialect.rounds(messages) for sent in dialect.to_wire(*round)]
 
     def _encode_round(self, round: tuple[list[Message], list[Message]]) -> bytes:
         return _encode_items(self._dialect.to_wire(*round))

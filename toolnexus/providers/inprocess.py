@@ -61,7 +61,8 @@ class _Exchange:
         tools: list[JSONObject],
         edited: bool,
     ) -> Generator[Event, None, Reply]:
-        body = self._bodies.whole(self._bodies.head(model, system, tools), messages, tools)
+        head = self._bodies.head(model, system, tools)
+        body = self._bodies.whole(head, messages, tools, edited)
         request = {key: body.get(key) for key in ("messages", "tools", "model")} | {"body": body}
         attempt = partial(self._attempt, request, model, messages)
         outcome = yield from with_retries(attempt, self._options, self._deadline, announce=False)

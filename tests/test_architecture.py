@@ -61,8 +61,8 @@ def test_imports(path):
 
 def test_every_public_name_loads_and_is_typed():
     stub = ast.walk(ast.parse((ROOT / "__init__.pyi").read_text()))
-    assert sorted(n.asname for n in stub if getattr(n, "asname", None)) == toolnexus.__all__
-    assert all(hasattr(toolnexus, name) for name in toolnexus.__all__)
+    assert sorted(n.asname for n in stub if getattr(n, "asname", None)) == dir(toolnexus)
+    assert all(hasattr(toolnexus, name) for name in dir(toolnexus))
 
 
 def test_the_wheel_lists_every_package():

@@ -35,7 +35,7 @@ _EXPORTS = {
     "types": "Answer ContentPart Request RunResult Tool ToolContext ToolResult",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = sorted(_HOMES)
+__all__ = sorted(_HOMES.keys() - {"RequestsTransport"})  # which needs an extra even to load
 
 
 def __getattr__(name: str) -> object:
@@ -46,4 +46,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_HOMES)

@@ -160,7 +160,9 @@ def test_an_error_is_one_line(shell, args, code, message):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_command_running(shell, number):
-    model = shell.model(call("bash", {"command": "echo $$ > new; mv new pid; exec sleep 60"}))
+    # More output than a pipe holds, so that the pid appears only once the job is being watched.
+    command = "seq 100000; echo $$ > new; mv new pid; exec sleep 60"
+    model = shell.model(call("bash", {"command": command}))
     process = shell.start("run", *model, "--builtins", "--allow", "bash", "go")
     while not (shell.cwd / "pid").exists():
         assert process.poll() is None

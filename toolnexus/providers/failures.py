@@ -40,7 +40,7 @@ def provider_error(
 ) -> ProviderError:
     """`sent` is the request's headers, whose secrets a provider may echo."""
     body = "" if status in (401, 403) else _redact(text, sent)
-    message = f"LLM {status}: {body[:_EXCERPT_CHARS]}" if body else f"LLM {status}"
+    message = f"LLM {status}: {body[:_EXCERPT_CHARS]}" if body.strip() else f"LLM {status}"
     if len(body) > _EXCERPT_CHARS:
         message += "…"
     if note:

@@ -12,7 +12,7 @@ from pathlib import Path
 from .match import OPERATORS, operator, rewrite
 from .observation import ROOTS
 from .report import Json
-from .spec_files import violations
+from .spec_files import is_type, violations
 
 CASES = Path(__file__).parent / "cases"
 STYLES = ("openai", "anthropic")
@@ -147,7 +147,9 @@ def _check_operator(name: str, argument: Json) -> None:
     if name not in OPERATORS:
         known = ["$by", "$repeat", "$join", *OPERATORS]
         raise Malformed(f"unknown operator {name}; there are {', '.join(known)}")
-    if not isinstance(argument, OPERATORS[name]):
+    if not isinstance(argument, OPERATORS[name]) or (
+        name == "$between" and [is_type(end, "number") for end in argument] != [True, True]
+    ):
         raise Malformed(f"{name} cannot take {json.dumps(argument)}")
     if name == "$regex":
         try:

@@ -54,6 +54,7 @@ def _holds(seen: Json, texts: Json) -> list[bool]:
 _TESTS: dict[str, Callable[[Json, Json], bool]] = {
     "$any": is_type,
     "$atLeast": lambda seen, least: is_type(seen, "number") and seen >= least,
+    "$between": lambda seen, ends: is_type(seen, "number") and ends[0] <= seen <= ends[1],
     "$prefix": lambda seen, text: isinstance(seen, str) and seen.startswith(text),
     "$regex": lambda seen, text: isinstance(seen, str) and bool(re.fullmatch(text, seen)),
     "$contains": lambda seen, texts: all(_holds(seen, texts)),
@@ -64,6 +65,7 @@ OPERATORS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["$any", "$prefix", "$regex", "$bind", "$from"], (str,)),
     **dict.fromkeys(["$contains", "$lacks"], (str, list)),
     "$atLeast": (int, float),
+    "$between": (list,),
     "$absent": (bool,),
     "$has": (dict,),
     "$json": (object,),

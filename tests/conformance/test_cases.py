@@ -33,6 +33,7 @@ MEANINGLESS = [
     (case("x", expect={"value": {"$regex": "("}}), "bad $regex"),
     (case("x", expect={"value": {"$repeat": ["a", "b"]}}), "$repeat cannot take"),
     (case("x", expect={"value": {"$repeat": ["a", 10**9]}}), "makes at most"),
+    (case("x", expect={"value": {"$between": [1]}}), "$between cannot take [1]"),
     (case("x", expect={"value": {"$join": ["a", 1]}}), "$join cannot take"),
     (case("x", model=[], expect={"value": {"$by": {"openai": 1}}}), "nothing for anthropic/run"),
 ]

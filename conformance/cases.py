@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .match import OPERATORS, operator, rewrite
 from .observation import ROOTS
+from .parsing import parse
 from .report import Json
 from .spec_files import is_type, violations
 
@@ -52,18 +53,18 @@ def load(paths: Iterable[Path] = (CASES,)) -> list[Run]:
 
 def _load_file(file: Path) -> Iterator[Run]:
     try:
-        content = json.loads(file.read_bytes(), object_pairs_hook=_refuse_repeats)
+        content = parse(file.read_bytes(), object_pairs_hook=_refuse_repeats)
         # The cases are checked one by one below, so that a bad one fails alone.
         if not isinstance(content, dict) or not isinstance(content.get("cases"), list):
             raise Malformed('a case file is an object with "about" and a list of "cases"')
         _validate({**content, "cases": [_STUB]}, "")
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError) as error:
         yield Run(file.stem, "A case file that cannot be read", problem=f"{file}: {error}")
         return
     for index, case in enumerate(content["cases"]):
         try:
             yield from expand(case, file.stem, content.get("tools", {}))
-        except (Malformed, RecursionError) as error:
+        except Malformed as error:
             name = case.get("id", index) if isinstance(case, dict) else index
             yield Run(f"{file.stem}/{name}", "A malformed case", problem=f"{file}: {error}")
 

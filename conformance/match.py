@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
+from .parsing import parse
 from .report import Difference, Json
 from .spec_files import is_type
 
@@ -109,7 +110,7 @@ class Matcher:
 
     def _parses_as(self, wanted: Json, seen: Json) -> bool:
         try:
-            parsed = json.loads(seen)
+            parsed = parse(seen)
         except (TypeError, ValueError):
             return False
         return not any(self.compare(wanted, parsed, ""))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .match import ABSENT, lookup
+from .parsing import parse
 from .report import Json
 
 ROOTS = (
@@ -74,7 +75,7 @@ def _call(id: str, name: str, args: Json) -> str:
 
 def _parsed(arguments: Json) -> Json:
     try:
-        return json.loads(arguments or "{}")
+        return parse(arguments or "{}")
     except (TypeError, ValueError):
         return arguments
 

@@ -16,6 +16,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO
 
+from .parsing import TooDeep, parse
 from .report import Json
 from .spec_files import violations
 
@@ -82,8 +83,10 @@ class Driver:
         if not line:
             raise self._fail(f"the driver exited before its {what}")
         try:
-            message = json.loads(line)
-        except (ValueError, RecursionError):
+            message = parse(line)
+        except TooDeep as error:
+            raise self._fail(f"the driver's {what} is {error}") from None
+        except ValueError:
             why = "is not JSON" if len(line) < MAX_LINE else f"is over {MAX_LINE} bytes"
             shown = line[:200].decode(errors="replace").strip()
             raise self._fail(f"the driver printed a line that {why}", shown) from None

@@ -10,6 +10,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from .parsing import parse
 from .report import Json, Result
 from .spec_files import violations
 
@@ -23,7 +24,7 @@ def path_of(port: str, version: str) -> Path:
 def read(path: Path) -> Json:
     """A record: its `port`, its `version`, and `results` by the id of the run."""
     try:
-        record = json.loads(path.read_bytes())
+        record = parse(path.read_bytes())
         if found := next(violations(record, "port-record.schema.json"), None):
             raise ValueError(found)
     except (OSError, ValueError) as error:

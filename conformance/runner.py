@@ -71,8 +71,6 @@ def judge(run: Run, driver: Driver, server: ModelServer) -> Result:
         return result(run, "unsupported", str(error))
     except DriverError as error:
         return broken(run, error)
-    except RecursionError:
-        return broken(run, DriverError("the driver's reply is nested too deeply to compare"))
     return result(run, "failed" if differences else "passed", "", *differences)
 
 

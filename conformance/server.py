@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import threading
 import time
 from collections import deque
@@ -12,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 from . import wire
+from .parsing import parse
 from .report import Json
 
 
@@ -91,7 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
         body: Json = self.rfile.read(int(self.headers.get("content-length", 0)))
         body = body.decode(errors="replace")
         with suppress(ValueError):
-            body = json.loads(body)
+            body = parse(body)
         prefix, slash, path = self.path[1:].partition("/")
         script = self.server.scripts.get(prefix)
         if script is None:

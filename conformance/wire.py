@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple
 
+from .parsing import parse
 from .report import Json
 
 
@@ -122,7 +123,7 @@ _STOP_REASONS = {
 
 def _tool_use(call: Call) -> Json:
     try:
-        args = json.loads(call.arguments)
+        args = parse(call.arguments)
     except ValueError:
         args = {}  # what the provider sends, outside a stream, for a call that was cut short
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": args}

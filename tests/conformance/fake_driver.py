@@ -20,8 +20,9 @@ for line in sys.stdin:
     elif text == "flood":
         while True:
             sys.stdout.write("x" * 2**20)
-    elif text == "deep":
-        reply["value"] = json.loads("[" * 600 + "]" * 600)
+    elif text in ("deep", "deepest allowed"):
+        depth = 256 if text == "deep" else 255  # the reply itself is a level
+        reply["value"] = json.loads("[" * depth + "]" * depth)
     elif text == "seq":
         reply["seq"] += 1
     elif text == "shape":

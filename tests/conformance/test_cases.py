@@ -91,7 +91,7 @@ def test_malformed_cases_fail_alone(tmp_path):
         ('{"about": "",\n "cases": [,]}', "line 2"),
         ('{"about": "", "about": ""}', "'about' is there twice"),
         ("[]", "is an object with"),
-        ("[" * 10**5, "recursion"),
+        ("[" * 10**5, "the limit is 256 levels"),
     ],
     ids=["syntax", "repeated key", "list", "deep"],
 )

@@ -28,6 +28,15 @@ def test_a_misbehaving_driver_fails_that_case_alone(tmp_path, capsys, text, mess
     assert "\x1b" not in capsys.readouterr().out
 
 
+def test_a_reply_at_the_depth_limit_is_compared_and_reported(tmp_path):
+    brackets = '[{\\"' * 300  # text is no nesting
+    cases = write_cases(tmp_path, echo("a", "deepest allowed", 1), echo("b", brackets, brackets))
+    reports = ("--html", tmp_path / "r.html", "--junit", tmp_path / "r.xml")
+    _, results = run(tmp_path, "--cases", cases, "--driver", fake(), *reports)
+    assert statuses(results) == ["failed", "passed"]
+    assert results["topic/a"]["differences"][0]["path"] == "value"
+
+
 def test_a_driver_that_stops_reading_cannot_block_the_runner(tmp_path):
     steps = [{"do": "sanitize", "text": "deaf"}, *echo("", "x" * 10**6, "")["steps"]]
     cases = write_cases(tmp_path, case("a", steps=steps))

@@ -13,7 +13,7 @@ from .match import OPERATORS, operator, rewrite
 from .observation import ROOTS
 from .parsing import parse
 from .report import Json
-from .spec_files import is_type, violations
+from .spec_files import TYPES, is_type, violations
 
 CASES = Path(__file__).parent / "cases"
 STYLES = ("openai", "anthropic")
@@ -148,15 +148,22 @@ def _check_operator(name: str, argument: Json) -> None:
     if name not in OPERATORS:
         known = ["$by", "$repeat", "$join", *OPERATORS]
         raise Malformed(f"unknown operator {name}; there are {', '.join(known)}")
-    if not isinstance(argument, OPERATORS[name]) or (
-        name == "$between" and [is_type(end, "number") for end in argument] != [True, True]
-    ):
+    if not isinstance(argument, OPERATORS[name]) or not _can_decide(name, argument):
         raise Malformed(f"{name} cannot take {json.dumps(argument)}")
     if name == "$regex":
         try:
             re.compile(str(argument))
         except re.error as error:
             raise Malformed(f"bad $regex {argument!r}: {error}") from error
+
+
+def _can_decide(name: str, argument: Json) -> bool:
+    """False if the operator would match everything, or nothing."""
+    if name == "$between":
+        return [is_type(end, "number") for end in argument] == [True, True]
+    if name == "$any":
+        return argument in TYPES.values()
+    return bool(argument) or name not in ("$absent", "$contains", "$lacks")
 
 
 def _steps(case: Json, style: str, mode: str, shared: Mapping[str, Json]) -> list[Json]:

@@ -94,6 +94,7 @@ def _run_ports(suite: Suite, args: argparse.Namespace) -> None:
     )
     kept = [word for path in args.cases for word in ("--cases", path)]
     kept += ["--known", str(args.known)] if args.known else []
+    kept += ["--timeout", f"{args.timeout:g}"] if args.timeout != Settings.timeout else []
 
     def rerun(*flags: str) -> str:
         return f"{PROGRAM} {shlex.join([*flags, *kept, '--case'])}"
@@ -123,10 +124,12 @@ def _refuse_bad_flags(args: argparse.Namespace) -> None:
         raise ValueError("--driver needs a command")
     if args.known and len(args.port + args.driver) > 1:
         raise ValueError("--known is one port's record, so name one port")
+    if args.record and args.recorded and not (args.port or args.driver):
+        raise ValueError("--record needs a port to run: add --port or --driver")
     if args.record and args.fail_fast:
         raise ValueError("--record needs every result, so drop --fail-fast")
-    if args.jobs < 1 or args.timeout <= 0:
-        raise ValueError("--jobs and --timeout must be above 0")
+    if args.jobs < 1 or not 0 < args.timeout <= 86400:
+        raise ValueError("--jobs and --timeout must be above 0, and --timeout at most 86400")
 
 
 def _write(report: Report, args: argparse.Namespace) -> None:
@@ -145,6 +148,9 @@ def _main(args: argparse.Namespace) -> int:
     rules = load_rules()
     everything = cases.load(map(Path, args.cases)) if args.cases else cases.load()
     runs = _choose(everything, args)
+    if args.cases:  # which need not cover every rule
+        cited = {id for run in everything for id in run.rules}
+        rules = [rule for rule in rules if rule["id"] in cited]
     if args.list:
         print("\n".join(f"{run.id}  {' '.join(run.rules)}  {run.title}" for run in runs))
         return 0

@@ -77,9 +77,8 @@ class Driver:
         try:
             line = self._lines.get(timeout=timeout)
         except queue.Empty:
-            raise self._fail(
-                f"the driver sent no {what} in time", f"waited {timeout:g} s"
-            ) from None
+            hint = f"waited {timeout:g} s: flush each line, or raise --timeout"
+            raise self._fail(f"the driver sent no {what} in time", hint) from None
         if not line:
             raise self._fail(f"the driver exited before its {what}")
         try:

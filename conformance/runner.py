@@ -71,6 +71,8 @@ def judge(run: Run, driver: Driver, server: ModelServer) -> Result:
         return result(run, "unsupported", str(error))
     except DriverError as error:
         return broken(run, error)
+    except OSError as error:
+        return result(run, "failed", f"cannot lay out or read the case's files: {error}")
     return result(run, "failed" if differences else "passed", "", *differences)
 
 
@@ -123,7 +125,8 @@ class _Stage:
         return _replace(value, [(place, name) for name, place in self.places.items()])
 
     def recall(self, node: Json) -> Json:
-        return lookup(self.seen, node["$from"]) if operator(node) == "$from" else node
+        value = lookup(self.seen, node["$from"]) if operator(node) == "$from" else node
+        return node if value == ABSENT else value  # or it would match another missing value
 
     def perform(self, step: Json, driver: Driver) -> Json:
         before = len(self.script.requests)

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from conformance import cases, check
+from conformance.cli import main
 from conformance.spec_files import SPEC, load_rules, violations
 
 from .helpers import ROOT, case, echo, fake, run, statuses, write_cases
@@ -35,6 +36,11 @@ MEANINGLESS = [
     (case("x", expect={"value": {"$repeat": ["a", 10**9]}}), "makes at most"),
     (case("x", expect={"value": {"$between": [1]}}), "$between cannot take [1]"),
     (case("x", expect={"value": {"$join": ["a", 1]}}), "$join cannot take"),
+    (case("x", expect={"value": {"$lacks": []}}), "$lacks cannot take []"),
+    (case("x", expect={"value": {"$contains": ""}}), "$contains cannot take"),
+    (case("x", expect={"value": {"$any": "str"}}), "$any cannot take"),
+    (case("x", expect={"value": {"$absent": False}}), "$absent cannot take"),
+    ({**echo("x", "a", "a"), "files": {"a": "", "a/b": ""}}, "cannot lay out"),
     (case("x", model=[], expect={"value": {"$by": {"openai": 1}}}), "nothing for anthropic/run"),
 ]
 
@@ -101,6 +107,18 @@ def test_an_unreadable_file_fails_alone(tmp_path, text, message):
     bad, good = cases.load([tmp_path])
     assert message in bad.problem
     assert not good.problem
+
+
+def test_a_recalled_value_that_is_missing_matches_nothing(tmp_path):
+    step = {"do": "sanitize", "text": "a", "expect": {"value.id": {"$from": "1.value.id"}}}
+    path = write_cases(tmp_path, case("a", steps=[step]))
+    assert statuses(run(tmp_path, "--cases", path, "--driver", fake())[1]) == ["failed"]
+
+
+def test_ones_own_cases_need_not_cover_every_rule(tmp_path):
+    assert main(["--check", "--cases", str(write_cases(tmp_path, echo("a", "a", "a")))]) == 0
+    stray = {**echo("a", "a", "a"), "rules": ["NONE-1"]}
+    assert main(["--check", "--cases", str(write_cases(tmp_path, stray))]) == 1
 
 
 def test_a_case_is_expanded_over_styles_and_modes():

@@ -34,6 +34,8 @@ def test_cases_are_chosen_by_id_and_by_rule(capsys):
         ("--port js --port rust --known x", "name one port"),
         ("--recorded cobol", "is not a record"),
         ("--jobs 0", "above 0"),
+        ("--timeout inf", "at most"),
+        ("--recorded js --record", "needs a port to run"),
     ],
 )
 def test_a_wrong_command_line_is_refused(capsys, flags, message):

@@ -18,9 +18,9 @@ _EXPORTS = {
     "relay": "RelayResult is_relay_request relay_answer relay_calls_of relay_tool",
     "sources.builtins": "create_builtin_tools",
     "sources.http": "http_tool",
-    "sources.mcp": "list_mcp_tools load_mcp parse_mcp_config",
+    "sources.mcp": "McpInventory McpSource list_mcp_tools load_mcp parse_mcp_config",
     "sources.native": "define_tool tool",
-    "sources.skills": "SkillDef list_skills load_skills",
+    "sources.skills": "SkillDef SkillInventory SkillSource list_skills load_skills",
     "stores.conversations": "ConversationStore InMemoryConversationStore",
     "stores.files": "FileConversationStore",
     "stores.memory": "MemoryRunStore",
@@ -32,7 +32,7 @@ _EXPORTS = {
     "transport": "HttpTransport",
     "transport.requests": "RequestsTransport",
     "transport.stdlib": "StdlibTransport",
-    "types": "Answer ContentPart Request RunResult Tool ToolContext ToolResult",
+    "types": "Answer ContentPart JSONSchema Request RunResult Tool ToolContext ToolResult WaitFor",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES.keys() - {"RequestsTransport"})  # which needs an extra even to load

@@ -37,6 +37,8 @@ from .relay import (
 from .sources.builtins import create_builtin_tools as create_builtin_tools
 from .sources.http import http_tool as http_tool
 from .sources.mcp import (
+    McpInventory as McpInventory,
+    McpSource as McpSource,
     list_mcp_tools as list_mcp_tools,
     load_mcp as load_mcp,
     parse_mcp_config as parse_mcp_config,
@@ -44,6 +46,8 @@ from .sources.mcp import (
 from .sources.native import define_tool as define_tool, tool as tool
 from .sources.skills import (
     SkillDef as SkillDef,
+    SkillInventory as SkillInventory,
+    SkillSource as SkillSource,
     list_skills as list_skills,
     load_skills as load_skills,
 )
@@ -70,11 +74,13 @@ from .transport.stdlib import StdlibTransport as StdlibTransport
 from .types import (
     Answer as Answer,
     ContentPart as ContentPart,
+    JSONSchema as JSONSchema,
     Request as Request,
     RunResult as RunResult,
     Tool as Tool,
     ToolContext as ToolContext,
     ToolResult as ToolResult,
+    WaitFor as WaitFor,
 )
 from .version import VERSION
 

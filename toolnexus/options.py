@@ -55,7 +55,7 @@ class Options:
     retries: int = 2
     retry_base_ms: float = 500
     retryable_statuses: Collection[int] | None = None
-    on_error: Callable[[JSONObject], Literal["retry", "fail"]] | None = None
+    on_error: Callable[[JSONObject], Literal["retry", "fail"] | None] | None = None
     fallback_models: Sequence[str] | None = None
 
     # Limits.

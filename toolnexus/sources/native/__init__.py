@@ -55,20 +55,23 @@ class _Method:
         return f"<method {self._function.__qualname__}, which must be taken from an instance>"
 
 
+if TYPE_CHECKING:
+    from typing_extensions import TypedDict, Unpack
+
+    class _Options(TypedDict, total=False):
+        name: str | None
+        description: str | None
+        input_schema: JSONSchema | None
+        source: str
+        read_only: bool
+        needs_approval: bool | Callable[[JSONObject], bool]
+        max_suspensions: int
+
+
 @overload
-def define_tool(
-    fn: F,
-    *,
-    name: str | None = ...,
-    description: str | None = ...,
-    input_schema: JSONSchema | None = ...,
-    source: str = ...,
-    read_only: bool = ...,
-    needs_approval: bool | Callable[[JSONObject], bool] = ...,
-    max_suspensions: int = ...,
-) -> FunctionTool[F]: ...
+def define_tool(fn: F, **options: Unpack[_Options]) -> FunctionTool[F]: ...
 @overload
-def define_tool(fn: None = None, **options: Any) -> Callable[[F], FunctionTool[F]]: ...
+def define_tool(fn: None = None, **options: Unpack[_Options]) -> Callable[[F], FunctionTool[F]]: ...
 def define_tool(fn: Any = None, **options: Any) -> object:
     """Make a tool of a function, directly or as a decorator. docs/tools.md has the options.
 

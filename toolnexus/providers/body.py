@@ -15,8 +15,6 @@ from .dialect import WireDialect
 
 T = TypeVar("T")
 
-_BLOCK_BYTES = 128 << 10  # long enough to need few writes, short enough to copy in no time
-
 
 def request_params(dialect: WireDialect, options: Options) -> JSONObject:
     """The host's keys for every request, less those that the loop must control."""
@@ -132,12 +130,11 @@ class _Array:
     def _add(self, text: bytes) -> None:
         if not text:
             return
-        if not self.blocks:
-            self.blocks.append(text)
-        elif len(self.blocks[-1]) < _BLOCK_BYTES:
-            self.blocks[-1] = b",".join((self.blocks[-1], text))
-        else:
-            self.blocks.append(b"," + text)
+        blocks = self.blocks
+        blocks.append(b"," + text if blocks else text)
+        # Each block stays far longer than the next, so there are few to write and little to copy.
+        while len(blocks) > 1 and len(blocks[-2]) < 8 * len(blocks[-1]):
+            blocks[-2:] = [blocks[-2] + blocks[-1]]
 
     def replace(self, values: Iterable[T], encode: Callable[[T], bytes]) -> _Array:
         """Hold these values, encoding only those that were not among the last ones."""

@@ -18,6 +18,7 @@ REPLIES = {
     "/missing": (404, {}, b"no"),
     "/image": (200, {"Content-Type": "image/png"}, b"\x89PNG\0"),
     "/long": (200, {"Content-Type": "text/plain"}, b"x" * 200_000),
+    "/spaced": (200, {}, b"<p>x</p>       \n" * 110_000),
     "/huge": (200, {}, b"x" * (6 << 20)),
     "/broken": (200, {}, b"text" + b"<a " * 100_000),
 }
@@ -66,6 +67,7 @@ def test_a_page_becomes_text_and_other_replies_stay_as_they_are(fetch):
     assert fetch("/moved").output == "List<int> a;\n"
     assert fetch("/broken").output == "text"
     assert fetch("/long").output == "x" * 100_000 + "\n[cut at 100000 characters]"
+    assert fetch("/spaced").output == "x\n" * 50_000 + "\n[cut at 100000 characters]"
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from email.message import Message
 from html.parser import HTMLParser
 
@@ -13,9 +14,14 @@ _BLOCKS = re.compile(
 )
 
 
+class _Enough(Exception):
+    """The rest of the page would be cut off anyway."""
+
+
 class _Text(HTMLParser):
-    def __init__(self) -> None:
+    def __init__(self, most_chars: int) -> None:
         super().__init__()
+        self._room = most_chars
         self.pieces: list[str] = []
         self._hidden = False
         self._gap = ""  # owed before the next word, so that "<td>1</td><td>2</td>" is not "12"
@@ -37,9 +43,13 @@ class _Text(HTMLParser):
                 data = self._gap + data
             self.pieces.append(data)
             self._gap = ""
+            self._room -= sum(map(len, data.split()))  # spaces may yet be dropped
+            if self._room < 0:
+                raise _Enough
 
 
-def readable(body: bytes, content_type: str, keep_tags: bool) -> str:
+def readable(body: bytes, content_type: str, keep_tags: bool, most_chars: int) -> str:
+    """The page's text, which may stop anywhere past `most_chars`."""
     head = Message()
     head["Content-Type"] = content_type or "text/html"
     try:
@@ -48,14 +58,15 @@ def readable(body: bytes, content_type: str, keep_tags: bool) -> str:
         raise ValueError(str(error)) from None
     if "\0" in text:
         raise ValueError(f"the reply is not text ({content_type or 'no Content-Type'})")
-    return text if keep_tags or "html" not in head.get_content_subtype() else _text_of(text)
+    if keep_tags or "html" not in head.get_content_subtype():
+        return text
+    return _text_of(text, most_chars)
 
 
-def _text_of(html: str) -> str:
-    parser = _Text()
+def _text_of(html: str, most_chars: int) -> str:
+    parser = _Text(most_chars)
     # A last tag flushes the text. close() would too, but takes quadratic time on broken markup.
-    parser.feed(
-        html.replace("<![", "<!") + "<p>"
-    )  # an unknown "<![" section makes the parser raise
+    with suppress(_Enough):
+        parser.feed(html.replace("<![", "<!") + "<p>")  # the parser raises on an unknown "<!["
     lines = (line.rstrip() for line in "".join(parser.pieces).split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

@@ -54,5 +54,7 @@ def webfetch(
                 body = read_body(response, MAX_PAGE_BYTES)
     except RunTimeout:
         raise ValueError(f"timed out after {deadline.timeout_ms}ms") from None
-    text = readable(body, content_type, keep_tags=format == "html")
+    text = readable(
+        body, content_type, keep_tags=format == "html", most_chars=settings.max_output_chars
+    )
     return ToolResult(settings.capped(text), metadata={"status": status, "format": format})

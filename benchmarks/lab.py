@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 OPENAI = "openai==3.77.0"
-PATIENCE_S = 3  # a library gets no more samples of a workload once its first ones took this long
+PATIENCE_S = 2  # a library gets no more samples of a workload once its first ones took this long
 
 
 class Peer(NamedTuple):

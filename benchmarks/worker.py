@@ -4,6 +4,7 @@ Tasks are coroutines, so that one text serves blocking and async libraries. This
 little, because the cold start is timed through it.
 """
 
+import gc
 import json
 import sys
 import time
@@ -31,6 +32,7 @@ class Bench:
     async def time(self, step, warm_up=None):
         """Milliseconds for one step: the mean of as many as fit in the time, after a warm-up."""
         await settled((warm_up or step)())
+        gc.collect()  # or a library may be charged for the garbage of its imports
         count, wall, cpu = 0, time.perf_counter(), time.process_time()
         while not count or time.perf_counter() - wall < self._seconds:
             await settled(step())

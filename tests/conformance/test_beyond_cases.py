@@ -22,15 +22,6 @@ def play(eur, **options):
     return client.run("go", create_toolkit(extra_tools=[tool])), asked
 
 
-def test_an_approval_rule_decides_who_is_asked():
-    assert play(5)[1] == []
-    assert play(500)[1] == [500]
-
-
-def test_changed_arguments_are_asked_about_again_though_the_rule_would_pass_them():
-    assert play(500, hooks={"before_tool": lambda event: {"args": {"eur": 5}}})[1] == [500, 5]
-
-
 def test_a_tool_is_told_the_id_of_its_run():
     result, _ = play(5)
     assert result.tool_calls[0]["output"] == result.run_id

@@ -11,7 +11,7 @@ from conformance.process import Driver
 from conformance.server import ModelServer
 from conformance.spec_files import violations
 
-from .helpers import ROOT, case, run, statuses, write_cases
+from .helpers import ROOT, case, run, write_cases
 
 WIRE_DATA = {
     "result": "run-result",
@@ -96,52 +96,3 @@ def test_a_request_too_many_or_too_few_fails(tmp_path, model, path):
     only = case("x", styles=["openai"], modes=["run"], model=model, expect={"ran": []})
     (result,) = run(tmp_path, "--cases", write_cases(tmp_path, only))[1].values()
     assert result["differences"][-1]["path"] == path
-
-
-def test_the_words_that_no_case_uses_yet(tmp_path):
-    image = {"type": "image", "mimeType": "image/png", "data": "AAAA"}
-    translate = {
-        "do": "translate",
-        "messages": [{"role": "user", "content": "go"}],
-        "options": {"toolkit": True, "maxTokens": 9},
-        "expect": {"value.toolCalls": [{"id": "c1", "name": "t", "arguments": "{}"}], "ran": []},
-    }
-    path = write_cases(
-        tmp_path,
-        case(
-            "responses",
-            styles=["responses"],
-            tools=["t"],
-            model=[{"text": "Wait.", "calls": ["t"]}, {"text": ["Do", "ne."]}],
-            expect={"sent.1": ["user: go", "assistant: Wait.", "call c1: t", "result c1: t ok"]},
-        ),
-        case(
-            "parts",
-            prompt=[{"type": "text", "text": "What is it?"}, image],
-            model=[{"text": "A dot."}],
-            expect={"requests.0.body": {"$contains": ["AAAA", "image/png"]}},
-        ),
-        case("translate", tools=["t"], model=[{"calls": ["t"]}], steps=[translate]),
-        case(
-            "skills",
-            requires=["skills"],
-            files={"s/tea/SKILL.md": "---\nname: tea\ndescription: Brew it.\n---\nBoil water."},
-            toolkit={"skillsDir": "{{dir}}/s"},
-            steps=[{"do": "skillsPrompt", "expect": {"value": {"$contains": "Brew it."}}}],
-        ),
-        case(
-            "http",
-            styles=["openai"],
-            tools=[{"name": "get", "http": {"method": "GET", "url": "{{otherServer}}/u/{id}"}}],
-            model=[{"body": "Ann", "end": "close"}],
-            steps=[
-                {
-                    "do": "execute",
-                    "name": "get",
-                    "args": {"id": 7},
-                    "expect": {"value.output": "Ann", "requests.0.path": "/u/7"},
-                }
-            ],
-        ),
-    )
-    assert set(statuses(run(tmp_path, "--cases", path)[1])) == {"passed"}

@@ -11,7 +11,7 @@ FEATURES = {
     "styles": "responses",
     "client": "apiKeyEnv maxToolConcurrency stopRecovery fallbackModels storeDir runsFile",
     "callbacks": "afterRound generateStream",
-    "tool": "readOnly needsApproval maxSuspensions relay borrowsModel",
+    "tool": "readOnly needsApproval approvalRule maxSuspensions relay borrowsModel",
     "extras": "skills" if find_spec("yaml") else "",
 }
 

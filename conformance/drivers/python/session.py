@@ -210,6 +210,9 @@ class Session:
     def tool(self, spec: Json) -> Any:
         options = snake_keys(spec)
         script = self.scripted("tool", options.pop("script"))
+        if "approval_rule" in options:
+            rule = self.scripted("approvalRule", options.pop("approval_rule"))
+            options["needs_approval"] = lambda args: rule({"args": args})
 
         def play(args: Any, ctx: Any = None) -> Any:
             context = {key: getattr(ctx, key, None) for key in ("answer", "request", "call_id")}

@@ -14,8 +14,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NewType, Typed
 from uuid import UUID
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from jsonschema import Draft202012Validator
 from typing_extensions import NotRequired, Required
 

@@ -109,7 +109,9 @@ def play(style, plan, verbs, cached):
             meddle("event", event)
             outcome = event.get("result")
         seen.append(json.dumps([outcome.status, outcome.messages, outcome.tool_calls]))
-        meddle("host", [outcome.messages, toolkit.tools()[0].input_schema])
+        # A schema that changes between a halt and its resume is refused, with or without a cache.
+        schema = None if outcome.pending else toolkit.tools()[0].input_schema
+        meddle("host", [outcome.messages, schema])
         return outcome
 
     with model.serve() as url, nullcontext() if cached else without_caches():

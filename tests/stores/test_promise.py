@@ -59,6 +59,7 @@ class Host(RuleBasedStateMachine):
         self.open = []  # the requests that the store lists
         self.seen = {}  # every request ever listed, by id
         self.granted = {}  # by label: whether the first answer to be recorded was a timely yes
+        self.said_yes = {}  # by request id
         self.finished = {}  # by label: how often a call had worked when its result was shown
         self.last = None  # the latest run's id
         self.crashed = self.held = False
@@ -160,6 +161,7 @@ class Host(RuleBasedStateMachine):
                 request = self.seen[answer.id]
                 is_timely = not request.expiresAt or self.clock.now() <= request.expiry()
                 self.granted[label_of(request)] = answer.ok and is_timely
+                self.said_yes[answer.id] = answer.ok
 
     @precondition(lambda self: len(self.seen) > len(self.open))
     @rule(data=st.data(), reply=REPLIES, crash=CRASHES)
@@ -174,6 +176,8 @@ class Host(RuleBasedStateMachine):
             self.refused(action, AlreadyAnswered)
         elif self.held:
             self.refused(action, RunBusy)
+        elif reply_to(request, reply).ok != self.said_yes[request.id]:
+            self.refused(action, AlreadyAnswered)
         else:
             self.attempt(action, crash)
 

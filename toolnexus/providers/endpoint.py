@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from urllib.parse import SplitResult, urlsplit
 
 from ..errors import UsageError
 from ..options import Options
+from ..transport.wire import is_token
 from ..version import VERSION
 from .dialect import WireDialect
 
@@ -73,7 +73,7 @@ def _parse(url: str | None) -> SplitResult:
 
 def _checked(headers: Mapping[str, str]) -> dict[str, str]:
     for name in headers:
-        if not isinstance(name, str) or not re.fullmatch(r"[!#-'*+.^-`|~\w-]+", name, re.ASCII):
+        if not isinstance(name, str) or not is_token(name):
             raise UsageError("each name in headers must be one word, with no colon, such as 'X-Id'")
     return {name: _header_value(value, f"headers[{name!r}]") for name, value in headers.items()}
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import ssl
-import threading
 from functools import lru_cache
 
 from ..errors import UsageError
+from ..locks import ProcessLock
 from .wire import Origin, Url, parse_url
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_loading: dict[int, threading.Lock] = {}  # by process, since a fork may copy a held lock
+_loading = ProcessLock()
 
 
 def ca_bundle() -> str | None:
@@ -26,7 +26,7 @@ def ca_bundle() -> str | None:
 
 def tls_context() -> ssl.SSLContext:
     """One context for the process: making it costs as much as ten handshakes."""
-    with _loading.setdefault(os.getpid(), threading.Lock()):
+    with _loading():
         return _load_context(ca_bundle(), os.environ.get("SSL_CERT_DIR"))
 
 

@@ -20,7 +20,7 @@ _DEFAULT_FIELDS = {
     "user-agent": ("User-Agent", f"toolnexus/{VERSION}"),
     "accept-encoding": ("Accept-Encoding", "identity"),
 }
-_is_token = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
+is_token = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
 _is_host = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?|[0-9a-f.]*:[0-9a-f:.]+").fullmatch
 
 
@@ -82,7 +82,7 @@ def _credentials_of(parts: SplitResult) -> str | None:
 
 
 def check_method(method: str) -> None:
-    if not isinstance(method, str) or not _is_token(method):
+    if not isinstance(method, str) or not is_token(method):
         raise UsageError(f"method must be an HTTP method such as 'GET', not {method!r}")
 
 
@@ -102,7 +102,7 @@ def request_headers(url: Url, headers: Mapping[str, str]) -> dict[str, str]:
 
 def header_value(name: str, value: str) -> str:
     """The value without the white space around it, which a key read from a file often has."""
-    if not isinstance(name, str) or not _is_token(name):
+    if not isinstance(name, str) or not is_token(name):
         raise UsageError("a header's name may hold only letters, digits and '-': no ':' or space")
     if not isinstance(value, str):
         raise UsageError(f"header {name!r} must be a str, not {type(value).__name__}")

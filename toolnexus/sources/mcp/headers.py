@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
 from ...jsontext import encode
+from ...transport.wire import is_token
 from ...types import JSONObject, JSONSchema
 
 Mirrors = dict[str, tuple[str, ...]]  # each header's name, and the path to its argument
@@ -44,7 +44,7 @@ def find_mirrors(schema: JSONSchema) -> Mirrors:
     mirrors: Mirrors = {}
     for path, marked in _marked(schema, ()):
         name = marked[_MARK]
-        if not isinstance(name, str) or not re.fullmatch(r"[!#$%&'*+.^`|~\w-]+", name, re.ASCII):
+        if not isinstance(name, str) or not is_token(name):
             raise ValueError(f"{_MARK} {name!r} is not a header name")
         if not path or marked.get("type") not in ("string", "integer", "boolean"):
             raise ValueError(f"{_MARK} {name!r} is not on a string, integer or boolean property")

@@ -14,7 +14,8 @@ from functools import cache
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 from toolnexus.testing.model import ScriptedCall, ScriptedReply
-from toolnexus.testing.replies import APIS
+from toolnexus.testing.rules import api_of
+from toolnexus.testing.server import STYLES
 
 from . import script
 
@@ -44,11 +45,11 @@ def reply(api, stream, keys, words=0, ends_with_call=False):
     text = script.answer_of(words)
     if ends_with_call:
         text, calls = "", [ScriptedCall("final_answer", json.dumps({"answer": text}), "call_last")]
-    _, whole_of, events_of = APIS[api]
+    wire = api_of(STYLES[api])
     said = ScriptedReply(text, calls)
-    whole = whole_of(said, "stub")
+    whole = wire.whole(said, "stub")
     if stream:
-        return streamed(events_of(said, whole), api)
+        return streamed(wire.events(said, whole), api)
     return response("200 OK", json.dumps(whole).encode())
 
 

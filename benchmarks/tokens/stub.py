@@ -7,7 +7,8 @@ import json
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from toolnexus.testing.model import ScriptedCall, ScriptedReply
-from toolnexus.testing.replies import APIS
+from toolnexus.testing.rules import api_of
+from toolnexus.testing.server import STYLES
 
 from . import catalog
 from .prompts import SEARCH_ID, compact, piece_of, prompt_of
@@ -27,7 +28,7 @@ class Model(HTTPServer):
         self.prompts.append(prompt)
         for step in self._steps[: self._done]:
             assert any(catalog.result_of(*step) in piece.text for piece in prompt), step
-        whole_of = APIS[api][1]
+        whole_of = api_of(STYLES[api]).whole
         if self._done == len(self._steps):
             return whole_of(ScriptedReply(catalog.ANSWER, []), body["model"])
         name, arguments = self._steps[self._done]

@@ -7,13 +7,15 @@ import threading
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from itertools import chain
-from typing import Any, Callable, NamedTuple, Union
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Union
 
-from .. import Client, create_in_process_client
 from ..base.errors import ProviderError, UsageError
 from ..base.jsontext import copy_json, encode
 from ..base.types import JSONObject, Message
 from . import rules
+
+if TYPE_CHECKING:
+    from .. import Client
 
 PROMPT_TOKENS, COMPLETION_TOKENS = 10, 5  # what every reply reports
 
@@ -104,6 +106,8 @@ class ScriptedModel:
         Args:
             **options: Any options of `create_client` that do not concern HTTP.
         """
+        from .. import create_in_process_client
+
         mine = {"generate": self.generate, "generate_stream": self.generate_stream}
         return create_in_process_client(**{"model": "scripted", **mine, **options})
 
@@ -171,7 +175,8 @@ class ScriptedModel:
             made if made.id is not None else made._replace(id=f"call_{number}_{position}")
             for position, made in enumerate(reply.calls, 1)
         ]
-        return ScriptedReply(reply.text, calls, rules.signature(body) if self._thinking else "")
+        signature = rules.api_of("anthropic").signature(body) if self._thinking else ""
+        return ScriptedReply(reply.text, calls, signature)
 
     def _already_said(self, past: list[tuple[str, list[str]]]) -> int:
         """How many of the script's first turns the transcript ends with."""

@@ -1,4 +1,4 @@
-"""What hosted providers refuse, so that a test fails where production would.
+"""What all hosted providers refuse, so that a test fails where production would.
 
 The rules are written from the providers' documentation, and the words are close to theirs. They
 share no code with the dialects, which they are here to check.
@@ -8,24 +8,20 @@ from __future__ import annotations
 
 import json
 import re
-import struct
-from base64 import b64decode
 from collections.abc import Iterator
-from hashlib import sha256
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from ..base.types import JSONObject, Message
 
 _UNPAIRED = "each tool call must be followed by exactly one result"
-_STARTS = {
-    "image/png": (b"\x89PNG",),
-    "image/jpeg": (b"\xff\xd8\xff",),
-    "image/gif": (b"GIF87a", b"GIF89a"),
-    "image/webp": (b"RIFF",),
-    "application/pdf": (b"%PDF-",),
-}
-_STAND_IN_BYTES = 16  # Shorter data, such as b"...", is taken for a test's stand-in for a file.
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+
+
+def api_of(style: str) -> ModuleType:
+    """The style's module in `apis/`."""
+    return import_module(".apis." + style, __package__)
 
 
 def messages_of(body: JSONObject) -> list[Message]:
@@ -51,14 +47,13 @@ def faults(body: JSONObject, style: str, context_window: int) -> Iterator[str]:
     if not messages_of(body):
         yield "messages: at least one message is required"
     yield from _tool_faults(body.get("tools") or [], style)
-    yield from {"openai": _chat, "anthropic": _anthropic, "responses": _responses}[style](body)
-    media = list(_media_in(body))
-    for where, mime_type, data in media:
-        yield from (f"{where}: {fault}" for fault in _media_faults(mime_type, data, style))
-    most = 100 if style == "anthropic" else 500
-    if len(media) > most:
-        yield f"too much media: {len(media)} images and documents > {most}"
-    tokens = (len(text) - sum(len(data) for _, _, data in media)) // 4 + 1000 * len(media)
+    yield from api_of(style).faults(body)
+    tokens = len(text) // 4
+    if "base64" in text:
+        from . import media
+
+        yield from media.faults(body, style)
+        tokens = media.tokens(body, len(text))
     if tokens > context_window and style == "anthropic":
         yield f"prompt is too long: {tokens} tokens > {context_window} maximum"
     elif tokens > context_window:
@@ -103,8 +98,6 @@ def _is_name(name: object) -> bool:
 
 
 def _tool_faults(tools: list[JSONObject], style: str) -> Iterator[str]:
-    if style == "openai" and len(tools) > 128:
-        yield "Invalid 'tools': array too long. Expected an array with maximum length 128."
     names = set()
     for index, tool in enumerate(tools):
         if tool.get("type") not in (None, "function", "custom"):  # One of the provider's own.
@@ -155,127 +148,10 @@ def _schema_faults(schema: Any, style: str) -> Iterator[str]:
         yield from _schema_faults(branch, style)
 
 
-def _chat(body: JSONObject) -> Iterator[str]:
-    if "tool_choice" in body and not body.get("tools"):
-        yield "'tool_choice' is only allowed when 'tools' are specified."
-    for index, message in enumerate(messages_of(body)):
-        if index and message.get("role") == "system":  # As many local servers' templates demand.
-            yield "System message must be at the beginning."
-        if message.get("content") is None and not message.get("tool_calls"):
-            yield f"messages[{index}].content: expected a string, got null."
-        if [] in (message.get("content"), message.get("tool_calls")):
-            yield f"messages[{index}]: empty array. Expected an array with minimum length 1."
-        if message.get("role") == "tool" and any(b["type"] != "text" for b in blocks_of(message)):
-            yield f"messages[{index}]: only messages with role 'user' may hold an image."
-        yield from _call_faults(message, f"messages[{index}].tool_calls", ".{1,40}")
-
-
-def _responses(body: JSONObject) -> Iterator[str]:
-    items = messages_of(body)
-    for index, (item, following) in enumerate(zip(items, [*items[1:], {"role": "user"}])):
-        if item.get("type") == "reasoning":
-            if following.get("role") == "user" or following.get("type") == "function_call_output":
-                yield "Item of type 'reasoning' was provided without its required following item."
-            if body.get("store") is False and not item.get("encrypted_content"):
-                yield f"Item with id '{item.get('id')}' not found."
-        yield from _call_faults(item, f"input[{index}].call_id", ".{1,64}")
-
-
-def _call_faults(message: Message, where: str, id_form: str) -> Iterator[str]:
+def call_faults(message: Message, where: str, id_form: str) -> Iterator[str]:
+    """What is wrong with the ids and names of a message's calls."""
     for id, name in calls_of(message):
         if not re.fullmatch(id_form, str(id or ""), re.DOTALL):
             yield f"{where}: a tool call's id must match ^{id_form}$"
         if not _is_name(name):
             yield f"{where}: a name must match ^[a-zA-Z0-9_-]{{1,64}}$"
-
-
-def _anthropic(body: JSONObject) -> Iterator[str]:
-    if "max_tokens" not in body:
-        yield "max_tokens: Field required"
-    if json.dumps(body).count('"cache_control": {') > 4:
-        yield "A maximum of 4 blocks with cache_control may be provided."
-    ids = [id for message in messages_of(body) for id, _ in calls_of(message)]
-    if len(set(ids)) < len(ids):
-        yield "`tool_use` ids must be unique"
-    yield from _blank_faults(blocks_of(body, "system") if body.get("system") else [], "system")
-    for index, message in enumerate(messages_of(body)):
-        where, blocks = f"messages.{index}", blocks_of(message)
-        if message.get("role") not in ("user", "assistant"):
-            yield f'{where}: Unexpected role "{message.get("role")}".'
-        if not blocks:
-            yield f"{where}: all messages must have non-empty content"
-        elif blocks[-1].get("type") == "thinking":
-            yield f"{where}: The final block in an assistant message cannot be `thinking`."
-        signed = [at for at, block in enumerate(blocks) if block.get("type") == "thinking"] or [0]
-        yield from _blank_faults(blocks[: signed[0]] + blocks[signed[-1] :], where)
-        yield from _call_faults(message, f"{where}.tool_use.id", "[a-zA-Z0-9_-]+")
-        for block in blocks:
-            if block.get("type") == "tool_use" and not isinstance(block.get("input"), dict):
-                yield f"{where}.tool_use.input: Input should be a valid dictionary"
-            elif block.get("type") == "tool_result":
-                inner = blocks_of(block) if block.get("content") else []
-                yield from _blank_faults(inner, where)
-                if block.get("is_error") and {b["type"] for b in inner} != {"text"}:
-                    yield f"{where}: content must be text, and not empty, if `is_error` is true"
-            elif block.get("type") == "thinking" and _is_bound_elsewhere(block, body, index):
-                yield (
-                    f"{where}: Invalid `signature` in `thinking` block. "
-                    "The block is bound to a different conversation."
-                )
-
-
-def _blank_faults(blocks: list[JSONObject], where: str) -> Iterator[str]:
-    if any(b.get("type") == "text" and not (b.get("text") or "").strip() for b in blocks):
-        yield f"{where}: text content blocks must contain non-whitespace text"
-
-
-def signature(body: JSONObject, count: int | None = None) -> str:
-    """What binds a thinking block to all that came before it: the first `count` messages."""
-
-    def bare(blocks: list[JSONObject]) -> list[JSONObject]:
-        unmarked = ({k: v for k, v in b.items() if k != "cache_control"} for b in blocks)
-        return [block for block in unmarked if block.get("type") != "thinking"]
-
-    messages = [[m.get("role"), bare(blocks_of(m))] for m in messages_of(body)[:count]]
-    prefix = [bare(blocks_of(body, "system")), bare(body.get("tools") or []), messages]
-    return "scripted-" + sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
-
-
-def _is_bound_elsewhere(block: JSONObject, body: JSONObject, index: int) -> bool:
-    given = str(block.get("signature") or "scripted-")  # A real provider's cannot be checked.
-    return given.startswith("scripted-") and given != signature(body, index)
-
-
-def _media_in(body: JSONObject) -> Iterator[tuple[str, str, str]]:
-    """Where each image or file is, the type that it is said to have, and its base64."""
-    for index, message in enumerate(messages_of(body)):
-        for position, outer in enumerate(blocks_of(message) or blocks_of(message, "output")):
-            where = f"messages.{index}.content.{position}"
-            for block in blocks_of(outer) if outer.get("type") == "tool_result" else [outer]:
-                source = block.get("source") or {}
-                url = block.get("image_url") or (block.get("file") or block).get("file_data")
-                url = url.get("url") if isinstance(url, dict) else url
-                if source.get("type") == "base64":
-                    yield where, source["media_type"], source["data"]
-                elif found := re.fullmatch("data:([^;]*);base64,(.*)", url or "", re.DOTALL):
-                    yield where, found[1], found[2]
-
-
-def _media_faults(mime_type: str, data: str, style: str) -> Iterator[str]:
-    try:
-        raw = b64decode(data, validate=True)
-    except ValueError:
-        yield "invalid base64 data"
-        return
-    if mime_type not in _STARTS:
-        if style != "responses" or mime_type.startswith("image/"):
-            yield f"unsupported media type {mime_type!r}"
-    elif len(raw) >= _STAND_IN_BYTES and not raw.startswith(_STARTS[mime_type]):
-        yield f"the data does not match the media type {mime_type}"
-    elif mime_type.startswith("image/"):
-        megabytes = 5 if style == "anthropic" else 20
-        if len(data) > megabytes << 20:
-            yield f"image exceeds {megabytes} MB maximum"
-        sides = struct.unpack(">II", raw[16:24].ljust(8)) if raw[12:16] == b"IHDR" else (0,)
-        if style == "anthropic" and max(sides) > 8000:
-            yield "At least one of the image dimensions exceed max allowed size: 8000 pixels"

@@ -15,7 +15,10 @@ from ..base.errors import ProviderError
 from ..base.jsontext import encode_bytes
 from ..base.types import JSONObject
 from .model import ScriptedModel
-from .replies import APIS
+from .rules import api_of
+
+# By the last part of a request's path.
+STYLES = {"completions": "openai", "messages": "anthropic", "responses": "responses"}
 
 
 @contextmanager
@@ -84,15 +87,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(reply)
 
     def _reply(self, body: JSONObject) -> tuple[str, bytes]:
-        api = APIS.get(urlsplit(self.path).path.rpartition("/")[2])
-        if api is None:
+        style = STYLES.get(urlsplit(self.path).path.rpartition("/")[2])
+        if style is None:
             raise ProviderError("", 404, "scripted model: no such endpoint")
-        style, whole_of, events_of = api
-        said = self.server.model.answer(body, style)
-        whole = whole_of(said, body.get("model", ""))
+        api, said = api_of(style), self.server.model.answer(body, style)
+        whole = api.whole(said, body.get("model", ""))
         if not body.get("stream"):
             return "application/json", encode_bytes(whole)
-        events = b"".join(map(_frame, events_of(said, whole)))
+        events = b"".join(map(_frame, api.events(said, whole)))
         return "text/event-stream", events + (b"data: [DONE]\n\n" if style == "openai" else b"")
 
     def log_message(self, format: str, *args: object) -> None:

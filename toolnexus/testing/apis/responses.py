@@ -1,0 +1,63 @@
+"""OpenAI's Responses API."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...base.types import JSONObject
+from ..model import COMPLETION_TOKENS, PROMPT_TOKENS, ScriptedReply
+from ..rules import call_faults, messages_of
+
+_TOKENS = {"input_tokens": PROMPT_TOKENS, "output_tokens": COMPLETION_TOKENS}
+
+
+def whole(reply: ScriptedReply, model: str) -> JSONObject:
+    """A whole reply of the Responses API."""
+    calls: list[JSONObject] = [
+        {"type": "function_call", "call_id": id, "name": name, "arguments": arguments}
+        for name, arguments, id in reply.calls
+    ]
+    message = {
+        "type": "message",
+        "id": "msg_scripted",
+        "role": "assistant",
+        "status": "completed",
+        "content": [{"type": "output_text", "text": reply.text, "annotations": []}],
+    }
+    sealed = {"id": "rs_scripted", "summary": [], "encrypted_content": reply.signature}
+    reasoning: list[JSONObject] = [{"type": "reasoning", **sealed}] if reply.signature else []
+    return {
+        "id": "resp_scripted",
+        "object": "response",
+        "model": model,
+        "status": "completed",
+        "output": [*reasoning, *(calls or [message])],
+        "usage": {**_TOKENS, "total_tokens": sum(_TOKENS.values())},
+    }
+
+
+def events(reply: ScriptedReply, payload: JSONObject) -> Iterator[JSONObject]:
+    """The same reply as a stream."""
+    yield {
+        "type": "response.created",
+        "response": {**payload, "status": "in_progress", "output": []},
+    }
+    for index, item in enumerate(payload["output"]):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        for piece in reply.pieces() if item["type"] == "message" else ():
+            place = {"output_index": index, "content_index": 0}
+            yield {"type": "response.output_text.delta", **place, "delta": piece}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": payload}
+
+
+def faults(body: JSONObject) -> Iterator[str]:
+    """Each reason for which this API alone would refuse a request."""
+    items = messages_of(body)
+    for index, (item, following) in enumerate(zip(items, [*items[1:], {"role": "user"}])):
+        if item.get("type") == "reasoning":
+            if following.get("role") == "user" or following.get("type") == "function_call_output":
+                yield "Item of type 'reasoning' was provided without its required following item."
+            if body.get("store") is False and not item.get("encrypted_content"):
+                yield f"Item with id '{item.get('id')}' not found."
+        yield from call_faults(item, f"input[{index}].call_id", ".{1,64}")

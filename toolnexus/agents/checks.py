@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Optional, cast
 
@@ -100,8 +99,4 @@ def guarded(hooks: CheckedHooks, guardrails: Sequence[Guardrail]) -> CheckedHook
                 return {"result": ToolResult(f"denied: {said}", True)}
         return hooks.before_tool(event) if hooks.before_tool else {}
 
-    if not guardrails:
-        return hooks
-    with_guardrails = copy(hooks)
-    with_guardrails.before_tool = before_tool
-    return with_guardrails
+    return hooks._replace(before_tool=before_tool) if guardrails else hooks

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Literal, TypedDict
 
 from ..base.clock import Clock
-from ..base.threads import Flag
 from ..base.types import Message
+from .flag import Flag
 from .values import (
     AgentDef,
     Budget,

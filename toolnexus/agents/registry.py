@@ -9,7 +9,7 @@ from .. import Client, Toolkit
 from ..base.clock import Clock
 from ..base.errors import ResumeError, UsageError
 from ..base.types import Answer, Request, WaitFor
-from ..client.nesting import CheckedHooks, Run, Scope, owned_scope, scope_of
+from ..client.nesting import Run, Scope, check_hooks, owned_scope, scope_of
 from .checks import guarded
 from .handle import Handle, Ledger
 from .supervisor import AgentSupervisor
@@ -37,7 +37,7 @@ class Registry:
             if client and client.base_url and client.model == each.model == "inherit":
                 raise UsageError(f"agent {each.name!r} has no model; name one in llm=")
         self._hooks = {
-            d.name: guarded(CheckedHooks(d.hooks or hooks, clock), d.guardrails or ())
+            d.name: guarded(check_hooks(d.hooks or hooks, clock), d.guardrails or ())
             for d in definitions.values()
         }
         self._toolkits = {d.name: self._toolkit(d) for d in definitions.values()}

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from ..base.clock import Deadline
 from ..base.protocols import Reply
-from ..base.threads import Flag
 from ..base.types import Request, token_totals
 from ..client.nesting import Objection, Run, Scope, Supervisor, result_of
 from .checks import objection_to
+from .flag import Flag
 from .handle import Handle
 
 _POLL_S = 0.02

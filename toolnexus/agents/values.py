@@ -10,7 +10,7 @@ from .. import Toolkit
 from ..base.checks import check_blocking, check_number, sanitize
 from ..base.errors import UsageError
 from ..base.types import CallReport, Request, Tool, WaitFor
-from ..client.nesting import CheckedHooks
+from ..client.nesting import check_hooks
 from .checks import Completion, Guardrail
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class AgentDef:
         for guardrail in self.guardrails or ():
             check_blocking(guardrail, f"a guardrail of agent {self.name!r}")
         # Both refuse what they cannot use, and that should happen here.
-        CheckedHooks(self.hooks)
+        check_hooks(self.hooks)
         Toolkit(self.tools or ())
 
 

@@ -14,7 +14,6 @@ from ..base.errors import ResumeError, UsageError, cannot_resume
 from ..base.pausing import as_answer, check_echo
 from ..base.types import Answer, JSONObject, Message, OutputT, Prompt, Request, RunResult
 from ..durable.lifecycle import Lifecycle
-from ..loop.hooks import CheckedHooks
 from ..loop.scope import Scope, Steps, drain
 from ..models.options import RepairMemory, open_model
 from ..stores.conversations import ConversationStore, InMemoryConversationStore
@@ -130,14 +129,21 @@ class Client(Options):
             max_tool_concurrency=self.max_tool_concurrency,
             stop_recovery=self.stop_recovery,
             wait_for=self.wait_for,
-            hooks=CheckedHooks(self.hooks, self.clock),
             metrics=MetricReporter(self._family.totals.add, self.on_metric),
             observers=tuple(self.observers),
             clock=self.clock,
             deadline=Deadline(),
             whole_answers={},
-            compact_on_overflow=CheckedHooks({"before_llm": self.compact_on_overflow}).before_llm,
         )
+        if self.hooks is not None or self.compact_on_overflow:
+            from ..loop.hooks import check_hooks
+
+            own["_scope"] = self._scope._replace(
+                hooks=check_hooks(self.hooks, self.clock),
+                compact_on_overflow=check_hooks(
+                    {"before_llm": self.compact_on_overflow}
+                ).before_llm,
+            )
 
     def with_options(self, **changes: Unpack[ClientOptions]) -> Client:
         """Make a client like this one, but for some options. It is cheap enough for each request.

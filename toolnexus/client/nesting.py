@@ -17,11 +17,11 @@ from ..base.types import WaitFor
 from ..durable.claim import read_answers
 from ..durable.closing import close_run
 from ..durable.lifecycle import Lifecycle, open_run
-from ..loop.hooks import CheckedHooks
+from ..loop.hooks import check_hooks
 from ..loop.nesting import Nesting
 from ..loop.place import Place
 from ..loop.review import Objection
-from ..loop.scope import Scope, Steps, Supervisor, drain
+from ..loop.scope import CheckedHooks, Scope, Steps, Supervisor, drain
 from ..run.record import Run
 from ..run.results import NOT_RUN, account_of, result_of
 from ..tools.toolkit import Toolkit
@@ -45,6 +45,7 @@ __all__ = [
     "Steps",
     "Supervisor",
     "account_of",
+    "check_hooks",
     "check_option",
     "close_run",
     "drain",
@@ -82,13 +83,19 @@ def owned_scope(
     """
     deadline = copy((outer or lender).deadline)
     deadline.cancel = cancel
+    if outer:
+        # A host that puts each call in a transaction, or raises on a tool's error, means all calls.
+        hooks = hooks._replace(
+            around_tool=hooks.around_tool or outer.hooks.around_tool,
+            on_tool_error=hooks.on_tool_error or outer.hooks.on_tool_error,
+        )
     return lender._replace(
         model_name=model,
         system_prompt=system_prompt,
         max_turns=max_turns,
         toolkit=toolkit,
         max_total_tokens=None,
-        hooks=hooks.inside(outer.hooks) if outer else hooks,
+        hooks=hooks,
         wait_for=wait_for,
         metrics=MetricReporter(on_metric),
         observers=(outer or lender).observers,

@@ -14,7 +14,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ..base.clock import call_with_clock
 from ..base.jsontext import copy_json
@@ -22,15 +21,12 @@ from ..base.pausing import ask_host, pending_of
 from ..base.types import Request, Tool, ToolResult
 from ..run import states
 from ..run.queries import has_begun, is_blocked, request_of, waiting
-from ..run.record import Call, Run
+from ..run.record import Run
 from ..tools.running import run_tool, to_result
 from .gates import pass_gates, stop_for_approval
 from .nesting import Nesting
 from .place import Place
 from .scope import Scope, Steps
-
-if TYPE_CHECKING:
-    from ..base.events import ToolCallEvent, ToolResultEvent
 
 
 class Calls:
@@ -46,9 +42,12 @@ class Calls:
         `announce` says that the calls have just come from the model, and not from a store.
         """
         run, scope = self._run, self._scope
-        for place in self._places if announce and scope.streaming else ():
-            _unwrap(place)
-            yield _call_event(place.call)
+        if announce and scope.streaming:
+            from .events import call_event
+
+            for place in self._places:
+                _unwrap(place)
+                yield call_event(place.call)
         while True:
             yield from self._report_finished()
             if run["settled"] == len(self._places):
@@ -68,7 +67,7 @@ class Calls:
                 self._raise_remaining_approvals()
                 return False
 
-    def _report_finished(self) -> Iterator[ToolResultEvent]:
+    def _report_finished(self) -> Steps[None]:
         """Report each finished call that has no unfinished one before it."""
         run, calls = self._run, self._run["calls"]
         while run["settled"] < len(calls) and calls[run["settled"]]["state"] == "done":
@@ -77,7 +76,9 @@ class Calls:
             if place.call["prompts"] and place.tool and place.tool.release:
                 place.tool.release(request_of(place.call)["id"])
             if self._scope.streaming:
-                yield _result_event(place.call)
+                from .events import result_event
+
+                yield result_event(place.call)
 
     def _admit_batch(self) -> list[Place]:
         """Take the next calls through their gates, and return those that may now run together.
@@ -226,33 +227,3 @@ def _take_result(place: Place, result: ToolResult) -> bool:
     else:
         place.finish(ToolResult(f"unresolved: {place.call['prompts'][0]}", True))  # WAIT-5
     return request is not None
-
-
-def _call_event(call: Call) -> ToolCallEvent:
-    args = copy_json(call["args"])
-    event: ToolCallEvent = {
-        "type": "tool_call",
-        "id": call["id"],
-        "name": call["name"],
-        "args": args,
-    }
-    if call["via"]:
-        event["via"] = call["via"]["name"]
-    return event
-
-
-def _result_event(call: Call) -> ToolResultEvent:
-    result = call["result"]
-    assert result
-    event: ToolResultEvent = {
-        "type": "tool_result",
-        "id": call["id"],
-        "name": call["name"],
-        "output": result["output"],
-        "is_error": result["is_error"],
-    }
-    if call["via"]:
-        event["via"] = call["via"]["name"]
-    if result["metadata"]:
-        event["metadata"] = copy_json(result["metadata"])
-    return event

@@ -5,16 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from copy import copy
 from functools import partial
-from typing import Callable, Optional
+from typing import Callable
 
 from ..base.checks import check_blocking, check_names, refuse_awaitable
 from ..base.clock import REAL_CLOCK, Clock, call_with_clock
 from ..base.errors import UsageError
 from ..base.types import JSONObject, ToolResult
-
-Hook = Optional[Callable[[JSONObject], JSONObject]]
+from .scope import CheckedHooks
 
 # For each hook, the keys that it may return, and their types.
 _OVERRIDES: dict[str, dict[str, type]] = {
@@ -28,35 +26,17 @@ _OVERRIDES: dict[str, dict[str, type]] = {
 }
 
 
-class CheckedHooks:
-    """The `hooks` option, as functions that return the host's overrides: {} if it has none."""
-
-    before_llm: Hook = None
-    after_llm: Hook = None
-    before_tool: Hook = None
-    after_tool: Hook = None
-    after_round: Hook = None
-    on_tool_error: Hook = None
-    around_tool: Callable[[JSONObject], AbstractContextManager[object] | None] | None = None
-
-    def __init__(self, given: object, clock: Clock = REAL_CLOCK) -> None:
-        found = {} if given is None else given if isinstance(given, Mapping) else _methods(given)
-        check_names(found, _OVERRIDES, "hook")
-        for name, function in found.items():
-            if function is not None:
-                check_blocking(function, f"hook {name}")
-                fire = _open if name == "around_tool" else _fire
-                setattr(self, name, partial(call_with_clock, clock, fire, name, function))
-
-    def inside(self, outer: CheckedHooks) -> CheckedHooks:
-        """These hooks, for a nested run, with the outer run's way of running a tool as the default.
-
-        A host that puts each call in a transaction, or raises on a tool's error, means all calls.
-        """
-        hooks = copy(self)
-        hooks.around_tool = self.around_tool or outer.around_tool
-        hooks.on_tool_error = self.on_tool_error or outer.on_tool_error
-        return hooks
+def check_hooks(given: object, clock: Clock = REAL_CLOCK) -> CheckedHooks:
+    """The `hooks` option as the loop calls it, or a `UsageError`."""
+    found = {} if given is None else given if isinstance(given, Mapping) else _methods(given)
+    check_names(found, _OVERRIDES, "hook")
+    checked: JSONObject = {}
+    for name, function in found.items():
+        if function is not None:
+            check_blocking(function, f"hook {name}")
+            fire = _open if name == "around_tool" else _fire
+            checked[name] = partial(call_with_clock, clock, fire, name, function)
+    return CheckedHooks(**checked)
 
 
 def _methods(holder: object) -> JSONObject:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, NamedTuple, Optional, TypeVar
+from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
 
 from ..base.clock import Clock, Deadline
 from ..base.jsontext import copy_json
@@ -13,7 +13,6 @@ from ..base.spans import Observer, Span, SpanKind
 from ..base.types import Answer, JSONObject, Request, WaitFor
 from ..run.record import Run
 from ..tools.toolkit import Toolkit
-from .hooks import CheckedHooks, Hook
 
 if TYPE_CHECKING:
     from ..base.events import StreamEvent
@@ -29,6 +28,21 @@ Steps = Generator[Optional["StreamEvent"], None, T]
 
 # Where a call or a nested run is: the index of one call at each level, from the outermost run down.
 Route = tuple[int, ...]
+
+
+Hook = Optional[Callable[[JSONObject], JSONObject]]
+
+
+class CheckedHooks(NamedTuple):
+    """The host's hooks, as functions that return its overrides: {} if it has none."""
+
+    before_llm: Hook = None
+    after_llm: Hook = None
+    before_tool: Hook = None
+    after_tool: Hook = None
+    after_round: Hook = None
+    on_tool_error: Hook = None
+    around_tool: Callable[[JSONObject], AbstractContextManager[object] | None] | None = None
 
 
 class Recorder:
@@ -79,7 +93,6 @@ class Scope(NamedTuple):
     max_tool_concurrency: int
     stop_recovery: bool
     wait_for: WaitFor | None
-    hooks: CheckedHooks
     metrics: Observer
     observers: tuple[Observer, ...]
     clock: Clock
@@ -95,6 +108,7 @@ class Scope(NamedTuple):
     supervisor: Supervisor = Supervisor()
     span: Span | None = None  # the one that new spans are inside
 
+    hooks: CheckedHooks = CheckedHooks()
     compact_on_overflow: Hook = None
     verbatim: bool = False  # the caller keeps the transcript, so no repair may shorten it
 

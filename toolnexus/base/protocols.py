@@ -100,11 +100,7 @@ class Model(Protocol):
     def dialect(self) -> Dialect: ...
 
     def exchange(
-        self,
-        deadline: Deadline,
-        streaming: bool,
-        params: JSONObject | None = None,
-        verbatim: bool = False,
+        self, deadline: Deadline, streaming: bool, params: JSONObject | None, verbatim: bool
     ) -> Exchange:
         """`params` are keys for these requests alone. The client's `request_params` win.
 

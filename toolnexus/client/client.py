@@ -138,12 +138,9 @@ class Client(Options):
         if self.hooks is not None or self.compact_on_overflow:
             from ..loop.hooks import check_hooks
 
-            own["_scope"] = self._scope._replace(
-                hooks=check_hooks(self.hooks, self.clock),
-                compact_on_overflow=check_hooks(
-                    {"before_llm": self.compact_on_overflow}
-                ).before_llm,
-            )
+            hooks = check_hooks(self.hooks, self.clock)
+            compact = check_hooks({"before_llm": self.compact_on_overflow}).before_llm
+            own["_scope"] = self._scope._replace(hooks=hooks, compact_on_overflow=compact)
 
     def with_options(self, **changes: Unpack[ClientOptions]) -> Client:
         """Make a client like this one, but for some options. It is cheap enough for each request.

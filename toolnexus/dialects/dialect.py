@@ -188,21 +188,15 @@ class WireDialect(Transcript):
 
     def mend_calls(self, turn: list[Message], earlier: list[Message]) -> list[ModelCall]:
         """A reply's calls, once their repeats, ids and arguments have been mended in place."""
-        ids = [str(call.get(self.call_key)) for call in self.calls_of(turn)]
-        if not ids:
-            return []
-        if len(set(ids)) < len(ids):
-            from .mistakes import drop_repeated_calls
+        ids = self.ids_of(turn)
+        if len({id for id in ids if isinstance(id, str) and id.strip()}) == len(ids):
+            calls = self.model_calls(turn)
+            if not any(call.fault for call in calls):
+                return calls
+        from .mistakes import mend
 
-            drop_repeated_calls(self, turn)
-        self.mend_ids(turn, earlier)
-        calls = self.model_calls(turn)
-        if any(call.fault for call in calls):
-            from .mistakes import mend_arguments
-
-            mend_arguments(self, turn)
-            return self.model_calls(turn)
-        return calls
+        mend(self, turn, earlier)
+        return self.model_calls(turn)
 
     def text_block(self, text: object) -> JSONObject:
         """A block of text in the provider's shape."""

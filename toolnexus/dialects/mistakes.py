@@ -9,6 +9,7 @@ from collections.abc import Collection
 from ..base.jsontext import encode
 from ..base.types import Message
 from .dialect import WireDialect
+from .matching import mend_ids
 from .reading import parse_arguments
 
 _LENIENT = json.JSONDecoder(strict=False)  # It takes a raw line break inside a string.
@@ -21,7 +22,14 @@ _NAME_IN_JSON = re.compile(r'"(?:name|tool|function)"\s*:\s*"([\w-]+)"')
 _ARGUMENTS_IN_JSON = re.compile(r'"(arguments|parameters|args|input)"\s*:')
 
 
-def drop_repeated_calls(dialect: WireDialect, turn: list[Message]) -> None:
+def mend(dialect: WireDialect, turn: list[Message], earlier: list[Message]) -> None:
+    """Mend a reply's repeated calls, ids and arguments, in place."""
+    _drop_repeated_calls(dialect, turn)
+    mend_ids(dialect, turn, earlier)
+    _mend_arguments(dialect, turn)
+
+
+def _drop_repeated_calls(dialect: WireDialect, turn: list[Message]) -> None:
     """Keep, in place, one of the calls that have the same id, name and arguments (READ-12)."""
     seen, repeats = set(), set()
     for call in dialect.calls_of(turn):
@@ -38,7 +46,7 @@ def drop_repeated_calls(dialect: WireDialect, turn: list[Message]) -> None:
             items[:] = [item for item in items if id(item) not in repeats]
 
 
-def mend_arguments(dialect: WireDialect, turn: list[Message]) -> None:
+def _mend_arguments(dialect: WireDialect, turn: list[Message]) -> None:
     """Rewrite, in place, the broken arguments that can mean only one thing (READ-13)."""
     for function in map(dialect.function_of, dialect.calls_of(turn)):
         text = function.get(dialect.arguments_key)

@@ -114,9 +114,9 @@ _JSON_NAMES = {list: "an array", str: "a string", bool: "a boolean"}
 
 def arguments_text(arguments: object) -> str:
     """A call's arguments as JSON text. Some servers send an object instead, and some nothing."""
-    return (
-        arguments if isinstance(arguments, str) else "" if arguments is None else encode(arguments)
-    )
+    if isinstance(arguments, str):
+        return arguments
+    return "" if arguments is None else encode(arguments)
 
 
 def parse_arguments(arguments: object, max_depth: int) -> tuple[JSONObject, str | None]:
@@ -129,7 +129,5 @@ def parse_arguments(arguments: object, max_depth: int) -> tuple[JSONObject, str 
         return {}, f"the arguments are not valid JSON ({error})"
     if value is None or isinstance(value, dict):
         return value or {}, None
-    return (
-        {},
-        f"the arguments must be a JSON object, not {_JSON_NAMES.get(type(value), 'a number')}",
-    )
+    kind = _JSON_NAMES.get(type(value), "a number")
+    return {}, f"the arguments must be a JSON object, not {kind}"

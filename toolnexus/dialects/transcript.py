@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterator, Sequence
 
-from ..base.adapters import dicts, split_results
+from ..base.adapters import split_results
 from ..base.errors import UsageError
-from ..base.jsontext import copy_json, encode_bytes
 from ..base.protocols import LastTurn, ModelCall
-from ..base.types import ContentPart, JSONObject, Message, ToolResult
-from .reading import parse_arguments, text_of
+from ..base.types import JSONObject, Message, ToolResult
+from .reading import parse_arguments
 
 
 class Transcript(ABC):
@@ -71,25 +69,31 @@ class Transcript(ABC):
         mended: list[Message] = []
         changed = False
         for turn, after in self.rounds(messages):
-            ids = [call.get(self.call_key) for call in self.calls_of(turn)]
+            ids = self.ids_of(turn)
             results, rest = self.split_all(after)
-            if (ids or results) and not self._sound(ids, results, after):
+            if (ids or results) and not self._is_sound(ids, results, after):
+                from .matching import match
+
                 changed = True
-                turn, matches = self._match(turn, results, mended)
+                turn, matches = match(self, turn, results, mended)
                 results = [found or self.result(id, filler) for id, found in matches.items()]
                 after = self.gather(results) + rest
             mended += turn + after
         return mended if changed else messages
 
+    def _is_sound(self, ids: list[object], results: list[JSONObject], after: list[Message]) -> bool:
+        """Whether the ids are usable, and each has one result, straight after the turn."""
+        distinct = {id for id in ids if id and isinstance(id, str)}
+        return (
+            len(ids) == len(distinct) == len(results)
+            and distinct == {str(result.get(self.result_key)) for result in results}
+            and self.in_place(results, after)
+        )
+
     def last_turn(self, messages: list[Message]) -> LastTurn | None:
-        turn, after = [([], []), *self.rounds(messages)][-1]
-        results, rest = self.split_all(after)
-        if rest or not self.calls_of(turn):
-            return None
-        earlier = messages[: -len(turn) - len(after)]
-        turn, matches = self._match(turn, results, earlier)
-        known = {id: self._read_result(found) for id, found in matches.items() if found}
-        return LastTurn(earlier + turn, self.model_calls(turn), known)
+        from .matching import last_turn
+
+        return last_turn(self, messages)
 
     def rounds(self, messages: list[Message]) -> Iterator[tuple[list[Message], list[Message]]]:
         """Each round, as its turn and the messages after it. The first turn may be empty.
@@ -121,16 +125,6 @@ class Transcript(ABC):
             calls.append(ModelCall(call[self.call_key], str(name or ""), args, fault))
         return calls
 
-    def mend_ids(self, turn: list[Message], earlier: list[Message]) -> None:
-        """Replace, in place, each call id that is empty or repeated within the turn."""
-        calls, seen, spare = self.calls_of(turn), set(), None
-        for call in calls:
-            id = call.get(self.call_key)
-            if not isinstance(id, str) or not id.strip() or id in seen:
-                spare = spare or _spare_ids(earlier, {str(c.get(self.call_key)) for c in calls})
-                id = call[self.call_key] = next(spare)
-            seen.add(id)
-
     def name_and_arguments(self, call: JSONObject) -> tuple[object, object]:
         """A call's name and arguments as the model wrote them."""
         function = self.function_of(call)
@@ -139,6 +133,10 @@ class Transcript(ABC):
     def calls_of(self, turn: list[Message]) -> list[JSONObject]:
         """A turn's calls as the transcript holds them, not copied."""
         return [call for message in turn for call in self.calls_in(message)]
+
+    def ids_of(self, turn: list[Message]) -> list[object]:
+        """The id of each of a turn's calls, usable or not."""
+        return [call.get(self.call_key) for call in self.calls_of(turn)]
 
     def split_all(self, after: list[Message]) -> tuple[list[JSONObject], list[Message]]:
         """The results in the messages after a turn, and those messages without them."""
@@ -149,53 +147,3 @@ class Transcript(ABC):
             results += found
             rest += left
         return results, rest
-
-    def _sound(self, ids: list[object], results: list[JSONObject], after: list[Message]) -> bool:
-        """Whether the ids are usable, and each has one result, straight after the turn."""
-        distinct = {id for id in ids if id and isinstance(id, str)}
-        return (
-            len(ids) == len(distinct) == len(results)
-            and distinct == {str(result.get(self.result_key)) for result in results}
-            and self.in_place(results, after)
-        )
-
-    def _match(
-        self, turn: list[Message], results: list[JSONObject], earlier: list[Message]
-    ) -> tuple[list[Message], dict[str, JSONObject | None]]:
-        """A copy of the turn with usable ids, and the result of each of its calls, if any.
-
-        A transcript from another port may use one id for several calls. The first of those calls
-        gets the first result with that id, the second gets the second, and so on.
-        """
-        waiting: dict[str, deque[JSONObject]] = {}
-        for result in results:
-            waiting.setdefault(str(result.get(self.result_key)), deque()).append(result)
-        turn = copy_json(turn)
-        queues = [waiting.get(str(call.get(self.call_key))) for call in self.calls_of(turn)]
-        self.mend_ids(turn, earlier)
-        ids = [call[self.call_key] for call in self.calls_of(turn)]
-        return turn, {
-            id: {**queue.popleft(), self.result_key: id} if queue else None
-            for id, queue in zip(ids, queues)
-        }
-
-    def _read_result(self, entry: JSONObject) -> ToolResult:
-        names = ContentPart.__dataclass_fields__
-        parts = [ContentPart(*map(part.get, names)) for part in dicts(entry.get("parts"))]  # type: ignore[arg-type]
-        output = text_of(entry.get(self.output_key))
-        return ToolResult(output, bool(entry.get("is_error")), None, parts or None)
-
-
-def _spare_ids(earlier: list[Message], taken: set[str]) -> Iterator[str]:
-    """New call ids of nine letters and digits, the only form that Mistral takes.
-
-    They are derived from the transcript, so that they differ from turn to turn and yet are the same
-    in every process.
-    """
-    from binascii import crc32
-
-    number = crc32(encode_bytes([len(earlier), earlier[-1:]]))
-    while True:
-        number = (number + 1) % 2**32
-        if (id := f"t{number:08x}") not in taken:
-            yield id

@@ -32,10 +32,8 @@ class ToolTexts:
         last = self._last
         if edited or last[0] is not tools:
             wire = self._dialect.tools_to_wire(tools)
-            last = self._last = (
-                tools,
-                _encode(self._cache.tools(wire) if self._cache else wire)[1:-1],
-            )
+            text = _encode(self._cache.tools(wire) if self._cache else wire)[1:-1]
+            last = self._last = tools, text
         return last[1]
 
 
@@ -65,10 +63,8 @@ class RequestBody:
         tool_texts: ToolTexts | None = None,
     ) -> None:
         self._tool_texts = tool_texts or ToolTexts(dialect, cache)
-        self._start: tuple[object, bytes] = (
-            None,
-            b"",
-        )  # All before the messages, and what it is for.
+        # What the text before the messages was made for, and that text.
+        self._start: tuple[object, bytes] = None, b""
         self._dialect, self._params, self._streaming = dialect, params, streaming
         self._cache, self._transform = cache, transform
         self.repair: Callable[[JSONObject, str], None] | None = None

@@ -31,11 +31,7 @@ class HttpModel(BaseModel):
         self.transport = options.http_transport or _default_transport()
 
     def exchange(
-        self,
-        deadline: Deadline,
-        streaming: bool,
-        params: JSONObject | None = None,
-        verbatim: bool = False,
+        self, deadline: Deadline, streaming: bool, params: JSONObject | None, verbatim: bool
     ) -> _HttpExchange:
         """Begin one run's model calls, as `Model.exchange` describes."""
         return _HttpExchange(self, deadline, streaming, params, verbatim)
@@ -48,17 +44,8 @@ def _default_transport() -> HttpTransport:
 
 
 class _HttpExchange(BaseExchange[list[bytes]]):
-    def __init__(
-        self,
-        model: HttpModel,
-        deadline: Deadline,
-        streaming: bool,
-        params: JSONObject | None,
-        verbatim: bool,
-    ) -> None:
-        super().__init__(model, deadline, streaming, params, verbatim)
-        self._endpoint, self._transport = model.endpoint, model.transport
-        self._headers: dict[str, str] = {}  # As last sent, so that errors can redact them.
+    _model: HttpModel
+    _headers: dict[str, str]  # As last sent, so that errors can redact them.
 
     def _prepare(self, model: str) -> list[bytes]:
         return self._body.pieces(model)
@@ -66,15 +53,16 @@ class _HttpExchange(BaseExchange[list[bytes]]):
     def _attempt(
         self, request: list[bytes], model: str, earlier: list[Message]
     ) -> Generator[Event, None, Reply]:
-        key = self._endpoint.key()
-        self._headers = self._endpoint.headers(key, self._streaming)
+        endpoint = self._model.endpoint
+        key = endpoint.key()
+        self._headers = endpoint.headers(key, self._streaming)
         response = self._post(request)
         finish = response.close
         try:
             if response.status // 100 != 2:
                 from .failures import refusal
 
-                raise refusal(response, self._headers, self._options, self._endpoint, bool(key))
+                raise refusal(response, self._headers, self._options, endpoint, bool(key))
             blocks = limited(response, self._options.max_reply_bytes, "max_reply_bytes")
             if self._streaming:
                 first, blocks = _first_byte(blocks)
@@ -95,15 +83,14 @@ class _HttpExchange(BaseExchange[list[bytes]]):
             finish()
 
     def _post(self, body: list[bytes]) -> Response:
-        timeout = self._options.read_timeout_ms / 1000
-        request = ("POST", self._endpoint.url, self._headers, body, self._deadline, timeout)
+        transport, timeout = self._model.transport, self._options.read_timeout_ms / 1000
+        request = ("POST", self._model.endpoint.url, self._headers, body, self._deadline, timeout)
         try:
-            response = self._transport.request(*request)
+            response = transport.request(*request)
             if response.status not in _RESENDING_REDIRECTS:
                 return response
             from ..transport.redirects import follow
 
-            transport = self._transport
             return follow(transport, *request, first=response, statuses=_RESENDING_REDIRECTS)[0]
         except NetworkError as error:
             raise Failed(error, None) from None

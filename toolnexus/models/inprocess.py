@@ -38,11 +38,7 @@ class InProcessModel(BaseModel):
         super().__init__(dialect, options, repairs)
 
     def exchange(
-        self,
-        deadline: Deadline,
-        streaming: bool,
-        params: JSONObject | None = None,
-        verbatim: bool = False,
+        self, deadline: Deadline, streaming: bool, params: JSONObject | None, verbatim: bool
     ) -> _InProcessExchange:
         """Begin one run's model calls, as `Model.exchange` describes."""
         if streaming and not self.options.generate_stream:

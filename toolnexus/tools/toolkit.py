@@ -6,12 +6,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any, Protocol
 
 from ..base import adapters
-from ..base.checks import (
-    MAX_NAME_LENGTH,
-    check_blocking,
-    check_number,
-    legal_name,
-)
+from ..base.checks import MAX_NAME_LENGTH, check_blocking, check_number, legal_name
 from ..base.errors import UsageError
 from ..base.jsontext import fingerprint, plain_json
 from ..base.protocols import Dialect

@@ -1,0 +1,79 @@
+"""Matching results to calls whose ids may be empty or repeated, as in another port's transcript."""
+
+from __future__ import annotations
+
+from binascii import crc32
+from collections import deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..base.adapters import dicts
+from ..base.jsontext import copy_json, encode_bytes
+from ..base.protocols import LastTurn
+from ..base.types import ContentPart, JSONObject, Message, ToolResult
+from .reading import text_of
+
+if TYPE_CHECKING:
+    from .transcript import Transcript
+
+
+def match(
+    dialect: Transcript, turn: list[Message], results: list[JSONObject], earlier: list[Message]
+) -> tuple[list[Message], dict[str, JSONObject | None]]:
+    """A copy of the turn with usable ids, and the result of each of its calls, if any.
+
+    Where several calls have one id, the first of them gets the first result with that id, the
+    second gets the second, and so on.
+    """
+    waiting: dict[str, deque[JSONObject]] = {}
+    for result in results:
+        waiting.setdefault(str(result.get(dialect.result_key)), deque()).append(result)
+    turn = copy_json(turn)
+    queues = [waiting.get(str(id)) for id in dialect.ids_of(turn)]
+    mend_ids(dialect, turn, earlier)
+    return turn, {
+        str(id): {**queue.popleft(), dialect.result_key: id} if queue else None
+        for id, queue in zip(dialect.ids_of(turn), queues)
+    }
+
+
+def last_turn(dialect: Transcript, messages: list[Message]) -> LastTurn | None:
+    """The work of `Dialect.last_turn`."""
+    turn, after = [([], []), *dialect.rounds(messages)][-1]
+    results, rest = dialect.split_all(after)
+    if rest or not dialect.calls_of(turn):
+        return None
+    earlier = messages[: -len(turn) - len(after)]
+    turn, matches = match(dialect, turn, results, earlier)
+    known = {id: _read_result(dialect, found) for id, found in matches.items() if found}
+    return LastTurn(earlier + turn, dialect.model_calls(turn), known)
+
+
+def _read_result(dialect: Transcript, entry: JSONObject) -> ToolResult:
+    names = ContentPart.__dataclass_fields__
+    parts = [ContentPart(*map(part.get, names)) for part in dicts(entry.get("parts"))]  # type: ignore[arg-type]
+    output = text_of(entry.get(dialect.output_key))
+    return ToolResult(output, bool(entry.get("is_error")), None, parts or None)
+
+
+def mend_ids(dialect: Transcript, turn: list[Message], earlier: list[Message]) -> None:
+    """Replace, in place, each call id that is empty or repeated within the turn."""
+    seen, spare = set(), _spare_ids(earlier, set(map(str, dialect.ids_of(turn))))
+    for call in dialect.calls_of(turn):
+        id = call.get(dialect.call_key)
+        if not isinstance(id, str) or not id.strip() or id in seen:
+            id = call[dialect.call_key] = next(spare)
+        seen.add(id)
+
+
+def _spare_ids(earlier: list[Message], taken: set[str]) -> Iterator[str]:
+    """New call ids of nine letters and digits, the only form that Mistral takes.
+
+    They are derived from the transcript, so that they differ from turn to turn and yet are the same
+    in every process.
+    """
+    number = crc32(encode_bytes([len(earlier), earlier[-1:]]))
+    while True:
+        number = (number + 1) % 2**32
+        if (id := f"t{number:08x}") not in taken:
+            yield id

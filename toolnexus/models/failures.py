@@ -9,13 +9,12 @@ from contextlib import suppress
 from ..base.errors import NetworkError, ProviderError
 from ..base.types import JSONObject
 from ..transport import Response
-from ..transport.wire import secrets_in
+from ..transport.redaction import REDACTED, Redactor
 from .endpoint import Endpoint
 from .exchange import Failed
 from .options import ModelOptions
 
 _MAX_ERROR_BYTES = 1 << 20
-_REDACTED = "«redacted»"
 _EXCERPT_CHARS = 200
 _SHORTEST_SECRET = 8  # anything shorter is a stand-in, such as "ollama", and turns up in prose
 _ACCOUNT = r"(?:user_id|account_id|org_id|organization)"
@@ -111,11 +110,10 @@ def provider_error(
 
 
 def _redact(text: str, sent: Mapping[str, str]) -> str:
-    for secret in secrets_in(sent):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, _REDACTED).replace(secret.replace("/", "\\/"), _REDACTED)
-    text = _ACCOUNT_IN_JSON.sub(rf'\1"{_REDACTED}"', text)
-    return _ACCOUNT_IN_TEXT.sub(rf"\1{_REDACTED}", text)
+    secrets = Redactor(_SHORTEST_SECRET)
+    secrets.learn(sent)
+    text = _ACCOUNT_IN_JSON.sub(rf'\1"{REDACTED}"', secrets.redact(text))
+    return _ACCOUNT_IN_TEXT.sub(rf"\1{REDACTED}", text)
 
 
 def status_within(payload: object) -> int | None:

@@ -25,6 +25,7 @@ from ..base.types import JSONObject, JSONSchema, Tool, ToolContext, ToolResult
 from ..tools.quoted import unquote as unquote_json
 from ..tools.toolkit import check_tool
 from ..transport import HttpTransport, Response, limited
+from ..transport.redaction import Redactor
 from ..transport.redirects import follow
 from ..transport.stdlib import StdlibTransport
 from ..transport.wire import check_method, header_value, parse_url
@@ -331,6 +332,9 @@ class _Exchange:
         except LimitExceeded as error:
             worked = "; the request itself succeeded" if is_success else ""
             return self._failure(f"HTTP {status}: {error}{worked}", is_unknown, metadata)
+        secrets = Redactor()  # An API that refuses a token often quotes it.
+        secrets.learn(self._request.headers)
+        text = secrets.redact(text)
         if not is_success:
             return self._failure(f"HTTP {status}: {text}", is_unknown, metadata)
         if mode == "status+text":

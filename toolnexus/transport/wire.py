@@ -127,16 +127,6 @@ def request_headers(url: Url, headers: Mapping[str, str]) -> dict[str, str]:
     return dict(fields.values())
 
 
-def secrets_in(headers: Mapping[str, str]) -> list[str]:
-    """The credentials that these headers carry, without a scheme such as "Bearer"."""
-    return [
-        secret
-        for name, value in headers.items()
-        if re.search("auth|key|token|secret|cookie|password", name, re.IGNORECASE)
-        for secret in re.sub(r"^\s*[A-Za-z]+ +", "", str(value)).strip().split("; ")
-    ]
-
-
 def header_value(name: str, value: str) -> str:
     """Check a header.
 

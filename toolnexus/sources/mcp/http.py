@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections import deque
 from contextlib import closing, suppress
 from threading import Event
 from typing import Callable, NamedTuple, Optional
@@ -17,10 +15,11 @@ from ...base.logs import logger
 from ...base.types import JSONObject
 from ...transport import Response, read_body, same_origin
 from ...transport.environment import is_public, proxy_for
+from ...transport.redaction import Redactor
 from ...transport.redirects import follow
 from ...transport.sse import Cursor, read_events
 from ...transport.stdlib import StdlibTransport
-from ...transport.wire import parse_url, secrets_in
+from ...transport.wire import parse_url
 from .errors import Broken, McpError, Refused, SessionExpired, Unauthorized
 from .headers import bearer_challenge, routing_headers
 from .rpc import MAX_DEPTH, MAX_MESSAGE_BYTES, STATELESS, RpcChannel, SentRequest, refusal
@@ -32,8 +31,6 @@ _FOREVER = float("inf")  # silence is no fault: the caller of each request keeps
 _NOTICE_MS = 10_000  # for a message that nobody waits on
 _COURTESY_MS = 1000  # for a step that we can do without
 _RECONNECT_MS = 1000  # unless the server says otherwise
-_SHORTEST_SECRET = 12  # a shorter token could be a word that a result holds by chance
-_SECRETS_KEPT = 32  # a reply may come after its request's token has been replaced
 
 TokenSource = Callable[[Deadline], Optional[str]]
 
@@ -61,16 +58,6 @@ def _is_stream(response: Response) -> bool:
     return (response.header("content-type") or "").lower().startswith(_EVENTS)
 
 
-def _spellings(secret: str) -> str:
-    """A pattern for a secret in JSON, whose writers may escape marks such as "/", "+" and "="."""
-    return "".join(
-        rf"(?:\\{{0,3}}{re.escape(char)}|\\{{1,2}}u(?i:{ord(char):04x}))"
-        if at and not char.isalnum()
-        else re.escape(char)
-        for at, char in enumerate(secret)
-    )
-
-
 def _text(response: Response) -> str:
     return read_body(response, MAX_MESSAGE_BYTES).decode(errors="replace")
 
@@ -82,7 +69,8 @@ class _HttpChannel(RpcChannel):
         self._url, self._headers = endpoint
         self._token_source = token_source
         self._latest = _Credentials({}, None)
-        self._secrets: deque[tuple[str, re.Pattern[str]]] = deque(maxlen=_SECRETS_KEPT)
+        # A server may quote the token in an error or a result, which the model would read.
+        self._secrets = Redactor()
         self._session: str | None = None
         # A login must know where the server really is. Asking DNS again later would let a public
         # server pass for a private one. Behind a proxy we cannot tell, so it counts as public.
@@ -99,23 +87,12 @@ class _HttpChannel(RpcChannel):
         token = self._token_source(deadline)
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        for secret in secrets_in(headers):
-            self._keep_secret(secret)
+        self._secrets.learn(headers)
         credentials = self._latest = _Credentials(headers, token)
         return credentials
 
-    def _keep_secret(self, secret: str) -> None:
-        if len(secret) >= _SHORTEST_SECRET and secret not in dict(self._secrets.copy()):
-            self._secrets.append((secret, re.compile(_spellings(secret))))
-
-    def _without_token(self, text: str) -> str:
-        """A server may quote the token in an error or a result, which the model would read."""
-        for _, spellings in self._secrets.copy():
-            text = spellings.sub("«redacted»", text)
-        return text
-
     def receive_text(self, text: str, sent: SentRequest | None = None) -> bool:
-        return super().receive_text(self._without_token(text), sent)
+        return super().receive_text(self._secrets.redact(text), sent)
 
     def _open(
         self,
@@ -137,12 +114,14 @@ class _HttpChannel(RpcChannel):
 
     def _failure(self, response: Response, credentials: _Credentials) -> McpError:
         status = response.status
-        challenge = bearer_challenge(self._without_token(response.header("www-authenticate") or ""))
+        challenge = bearer_challenge(
+            self._secrets.redact(response.header("www-authenticate") or "")
+        )
         if status == 401 or (status == 403 and challenge.get("error") == "insufficient_scope"):
             addresses = list(self._addresses)
             is_private = bool(addresses) and not any(map(is_public, addresses))
             return Unauthorized(status, challenge, credentials.token, is_private)
-        body = self._without_token(_text(response))
+        body = self._secrets.redact(_text(response))
         # The specification says 404, but servers that follow the SDKs' examples say 400.
         if self._session and (status == 404 or (status == 400 and "session" in body.lower())):
             return SessionExpired("the server has forgotten the session")

@@ -21,6 +21,15 @@ def _send(**message: Json) -> None:
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
+def _let_the_client_finish_sending() -> None:
+    """Wait before a message that a client follows with one from another of its threads.
+
+    Java's MCP SDK drops a message if another thread is still queueing the one before. This server
+    is quick enough to cause that now and then, and no case is about it.
+    """
+    time.sleep(0.1)
+
+
 def _as_text(value: Json) -> Json:
     return {"result": {"content": [{"type": "text", "text": json.dumps(value)}]}}
 
@@ -49,8 +58,10 @@ def _call(script: Json, tool: Json, params: Json) -> Json:
     if "exit" in tool:
         sys.exit(tool["exit"])
     if "elicit" in tool:
+        _let_the_client_finish_sending()
         _send(id="question", method="elicitation/create", params=tool["elicit"])
         reply = next(m for m in map(json.loads, sys.stdin) if m.get("id") == "question")
+        _let_the_client_finish_sending()
         return _as_text(reply.get("result"))
     if "env" in tool:
         return _as_text({name: os.environ.get(name) for name in tool["env"]})

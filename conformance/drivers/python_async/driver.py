@@ -36,7 +36,8 @@ class AsyncSession(Session):
                 done.set_exception(error)
 
     def setup(self, step: Json) -> None:
-        # The MCP SDK can fail while it closes the last run's server, which is no fault of this run.
+        # The MCP SDK fails to close a server that is still sending, as after a call that timed out.
+        # That server was the last run's, so the error is no fault of this one.
         with suppress(Exception):
             self.close()
         super().setup(step)

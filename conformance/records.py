@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -19,13 +19,13 @@ from pathlib import Path
 from .cases import Run
 from .parsing import parse
 from .report import Json, Result
+from .runner import Play
 from .spec_files import violations
 from .version import VERSION
 
 RECORDS = Path(__file__).parent / "ports"
 TRIES = 4
 PATIENCE = 6
-Play = Callable[[Run], Result]
 # These roots list calls in the order in which they started, which threads decide.
 _TRACED = re.compile(r"(\d+\.)?(?:ran|order|flow|calls)\b")
 
@@ -44,15 +44,6 @@ class Record:
     def varies(self, run: Run) -> bool:
         """Whether the port gave different results for this run from one try to the next."""
         return bool(self.result(run) and self.entries[run.id].get("varies"))
-
-    def patience(self, run: Run) -> float:
-        """The multiple of the timeout to allow. A port that replied before is probably only slow.
-
-        A short timeout is for finding hangs quickly. On a busy machine it would find false ones.
-        """
-        recorded = self.result(run)
-        replied = recorded and all(found["path"] != "driver" for found in recorded["differences"])
-        return PATIENCE if replied else 1
 
     def result(self, run: Run) -> Result | None:
         """What was recorded of this run, unless its case is new or has changed since."""
@@ -122,15 +113,25 @@ def pins(result: Result, races: bool) -> frozenset[str]:
     )
 
 
+def _patience(earlier: Result | None) -> float:
+    """The multiple of the timeout to allow. A port that replied before is probably only slow.
+
+    A short timeout is for finding hangs quickly. On a busy machine it would find false ones.
+    """
+    replied = earlier and all(found["path"] != "driver" for found in earlier["differences"])
+    return PATIENCE if replied else 1
+
+
 def settle(run: Run, play: Play, old: Record | None) -> Json:
     """Play a run for a new record, and return its entry. A note on the same difference is kept.
 
     A race can let a wrong port pass by luck, or fail in several ways. So a run that fails, or whose
     calls may race, is played several times, and its entry says if the tries disagreed.
     """
-    tries = [play(run)]
+    # A slow try that was taken for a hang would make the entry vary, and then match any result.
+    tries = [play(PATIENCE)]
     if tries[0]["differences"] or (run.races and tries[0]["status"] == "passed"):
-        tries += [play(run) for _ in range(TRIES - 1)]
+        tries += [play(_patience(tries[0])) for _ in range(TRIES - 1)]
     ways = [pins(one, run.races) for one in tries]
     entry: Json = {key: value for key, value in tries[0].items() if value and key != "id"}
     if any(ways):
@@ -146,7 +147,9 @@ def settle(run: Run, play: Play, old: Record | None) -> Json:
 
 def reconcile(run: Run, play: Play, record: Record) -> Result:
     """Play a run, and judge the result in the light of what the port's record says of it."""
-    result, recorded = play(run), record.result(run)
+    recorded = record.result(run)
+    patience = _patience(recorded)
+    result = play(patience)
     if result["status"] == "not run":
         return result
     if not recorded:
@@ -160,7 +163,7 @@ def reconcile(run: Run, play: Play, record: Record) -> Result:
         return {**recorded, "differences": result["differences"] or recorded["differences"]}
     # A known difference is stale only if no further try shows it. A run that is recorded as passing
     # gets no second try, since that would hide a new fault which strikes now and then.
-    for again in chain([result], (play(run) for _ in range(TRIES))):
+    for again in chain([result], (play(patience) for _ in range(TRIES))):
         if pins(recorded, run.races) == pins(again, run.races):
             return {**again, "status": "known", "reason": recorded["reason"]}
     now = "differs in another way" if result["differences"] else f"is now {result['status']}"

@@ -27,6 +27,8 @@ _PROGRAMS = {
     "{{mcpServer}}": str(Path(__file__).with_name("mcp_server.py")),
 }
 _VARYING = {"ms", "afterMs", "delayMs", "runId"}
+# Plays one run once. It takes the multiple of the driver's timeout that each step is allowed.
+Play = Callable[[float], Result]
 
 
 class Unsupported(Exception):
@@ -41,13 +43,11 @@ def play_all(
     runs: Sequence[Run],
     first: Driver,
     jobs: int,
-    decide: Callable[[Run, Callable[[Run], Result]], Result] = lambda run, play: play(run),
-    patience: Callable[[Run], float] = lambda run: 1,
+    decide: Callable[[Run, Play], Result] = lambda run, play: play(1),
 ) -> Generator[Result, None, None]:
     """Judge the runs, in order, on this driver and up to `jobs` - 1 more like it.
 
     `decide` gets a run and a function that plays it, which it may call more than once.
-    `patience` gives the multiple of the driver's timeout that each step of a run is allowed.
     """
     idle: queue.LifoQueue[Driver] = queue.LifoQueue()
     with ExitStack() as stack:
@@ -59,9 +59,13 @@ def play_all(
 
         def work(run: Run) -> Result:
             driver = idle.get()
-            driver.patience = patience(run)
+
+            def play(patience: float) -> Result:
+                driver.patience = patience
+                return judge(run, driver, server)
+
             try:
-                return decide(run, lambda run: judge(run, driver, server))
+                return decide(run, play)
             finally:
                 idle.put(driver)
 

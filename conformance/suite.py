@@ -97,18 +97,17 @@ class Suite:
         record = _known(path, settings)
         fresh: dict[str, Json] = {}
 
-        def decide(run: Run, play: records.Play) -> Result:
+        def decide(run: Run, play: runner.Play) -> Result:
             if settings.record:
                 fresh[run.id] = records.settle(run, play, record)
                 return records.result_of(run, fresh[run.id])
             if record:
                 return records.reconcile(run, play, record)
             left = self._left_for(run) if name == REFERENCE else ""
-            return _left_on_purpose(play(run), left) if left else play(run)
+            return _left_on_purpose(play(1), left) if left else play(1)
 
         runs, results = self.chosen(name, version), []
-        patience = record.patience if record else lambda run: 1
-        with closing(runner.play_all(runs, driver, settings.jobs, decide, patience)) as played:
+        with closing(runner.play_all(runs, driver, settings.jobs, decide)) as played:
             for result in played:
                 results.append(result)
                 settings.progress(name, len(results), len(runs))

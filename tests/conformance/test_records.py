@@ -145,3 +145,9 @@ def test_a_port_that_replied_before_may_be_slow(tmp_path):
     flags += ("--known", tmp_path / "known.out")
     run(tmp_path, *flags, "--driver", fake(), "--record")
     assert run(tmp_path, *flags, "--driver", fake("slow"))[0] == 0
+
+
+def test_a_slow_reply_is_not_recorded_as_a_hang(tmp_path):
+    flags = ("--cases", write_cases(tmp_path, echo("x", "slow", "slow")), "--timeout", 1)
+    flags += ("--known", tmp_path / "known.out", "--driver", fake("slow"), "--record")
+    assert statuses(run(tmp_path, *flags)[1]) == ["passed"]

@@ -6,19 +6,17 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ..base.checks import check_blocking
-from ..base.clock import Deadline
+from ..base.clock import Clock, Deadline
 from ..base.errors import ResumeError, UsageError, cannot_resume
+from ..base.lazy import on_first_use
 from ..base.pausing import as_answer, check_echo
 from ..base.types import Answer, JSONObject, Message, OutputT, Prompt, Request, RunResult
 from ..durable.lifecycle import Lifecycle
 from ..loop.scope import Scope, Steps, drain
 from ..models.options import RepairMemory, open_model
-from ..stores.conversations import ConversationStore, InMemoryConversationStore
-from ..stores.memory import MemoryRunStore
-from ..stores.runs import RunStore
 from ..tools.toolkit import Toolkit
 from .arguments import IfPending, read_history, read_start
 from .metrics import MetricReporter, Totals
@@ -28,19 +26,33 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm, Unpack
 
     from ..base.events import StreamEvent
+    from ..stores.conversations import ConversationStore
+    from ..stores.runs import RunStore
     from ..tools.tiers import ToolTierPlan
     from .conversation import Conversation
     from .keywords import ClientOptions
     from .translate import TranslateResult
 
 
-class _Family(NamedTuple):
+class _Family:
     """What a client shares with those made from it by `with_options`."""
 
-    totals: Totals
-    default_store: ConversationStore
-    default_runs: RunStore
-    repairs: RepairMemory
+    def __init__(self, clock: Clock) -> None:
+        self.totals = Totals()
+        self.repairs: RepairMemory = {}
+        self._clock = clock
+
+    @on_first_use
+    def default_store(self) -> ConversationStore:
+        from ..stores.conversations import InMemoryConversationStore
+
+        return InMemoryConversationStore()
+
+    @on_first_use
+    def default_runs(self) -> RunStore:
+        from ..stores.memory import MemoryRunStore
+
+        return MemoryRunStore(clock=self._clock)
 
 
 class Client(Options):
@@ -101,7 +113,6 @@ class Client(Options):
         UsageError: An option is unknown or wrong. The message names the fix.
     """
 
-    store: ConversationStore
     runs: RunStore
     _family: _Family
     _given: dict[str, Any]
@@ -113,13 +124,11 @@ class Client(Options):
             if isinstance(own.get(name), dict):  # or changing it in place would be ignored too
                 own[name] = self._given[name] = MappingProxyType(dict(own[name]))
         if "_family" not in own:
-            runs = MemoryRunStore(clock=self.clock)
-            own["_family"] = _Family(Totals(), InMemoryConversationStore(), runs, {})
+            own["_family"] = _Family(self.clock)
         if own.get("runs") is None:
             own["runs"] = self._family.default_runs
         if own.get("store") is None:
-            beside_runs = getattr(self.runs, "conversations", None)
-            own["store"] = self._family.default_store if beside_runs is None else beside_runs
+            own.pop("store", None)  # so that the default is made when it is first needed
         own["_scope"] = Scope(
             model=open_model(self, self._family.repairs),
             model_name=self.model,
@@ -161,6 +170,12 @@ class Client(Options):
         vars(client)["_family"] = self._family
         Client.__init__(client, **options)
         return client
+
+    @on_first_use
+    def store(self) -> ConversationStore:
+        """Where conversations are kept."""
+        beside_runs = getattr(self.runs, "conversations", None)
+        return self._family.default_store if beside_runs is None else beside_runs
 
     @property
     def conversation_store(self) -> ConversationStore:
@@ -510,7 +525,8 @@ class Client(Options):
             from ..loop.output import Output
 
             scope = scope._replace(output=Output(output))
-        return Lifecycle(scope, self.runs, self.store, self.runs is not self._family.default_runs)
+        records_effects = self.runs is not vars(self._family).get("default_runs")
+        return Lifecycle(scope, self.runs, lambda: self.store, records_effects)
 
     def _start(
         self,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from ..base.errors import AlreadyAnswered, ResumeError, UnknownRequest, UsageError
 from ..base.jsontext import plain_json, same_json
@@ -29,15 +30,18 @@ from ..run.queries import (
 )
 from ..run.record import Call, Run
 from ..run.results import result_of
-from ..stores.conversations import ConversationStore
 from ..stores.runs import RunStore
 from ..tools.relay import RELAY_KIND, supplied_results
 from ..tools.toolkit import Toolkit
-from .conversation import StoredConversation
 from .journal import Journal
+
+if TYPE_CHECKING:
+    from .conversation import StoredConversation
 
 # By request id, the calls that wait on it, each with the run that it belongs to.
 Waiters = dict[str, list[tuple[Run, Call]]]
+# Gives the toolkit of a stored run that has an owner.
+ToolkitFor = Callable[[Run], Toolkit]
 
 
 def read_answers(given: object, run_id: str | None) -> list[Answer]:
@@ -67,16 +71,11 @@ class Claim:
     """Some answers, or none for a stalled run, and what this worker would go on with."""
 
     def __init__(
-        self,
-        scope: Scope,
-        answers: Sequence[Answer],
-        store: ConversationStore | None,
-        toolkit_for: Callable[[Run], Toolkit] | None = None,
+        self, scope: Scope, answers: Sequence[Answer], toolkit_for: ToolkitFor | None = None
     ) -> None:
-        self._scope, self._answers = scope, answers
-        self._store, self._toolkit_for = store, toolkit_for
+        self._scope, self._answers, self._toolkit_for = scope, answers, toolkit_for
 
-    def make(self, journal: Journal) -> None:
+    def make(self, journal: Journal, chat: StoredConversation | None) -> None:
         """Apply the answers to the journal's run and set it running, or raise a `ResumeError`."""
         run = journal.run
         toolkit = self._check_run(run)
@@ -86,7 +85,7 @@ class Claim:
             self._recover(run)
         waiters = _waiters(run)
         answers = self._answers or self._declines_of_expired(waiters)
-        self._check_open(run, answers, waiters)
+        self._check_open(run, answers, waiters, chat)
         self._take_output(run)
         fresh = [(answer, waiters[answer.id]) for answer in answers if answer.id in waiters]
         places = places_by_key(run, self._scope._replace(toolkit=toolkit))
@@ -157,7 +156,9 @@ class Claim:
             raise ResumeError(f"run {run['id']} needs a client with style={run['style']!r}")
         return toolkit
 
-    def _check_open(self, run: Run, answers: Sequence[Answer], waiters: Waiters) -> None:
+    def _check_open(
+        self, run: Run, answers: Sequence[Answer], waiters: Waiters, chat: StoredConversation | None
+    ) -> None:
         """Refuse an answer that has been used, unless repeating it takes over a stalled run."""
         status, ids = run["status"], [answer.id for answer in answers]
         used = [
@@ -165,7 +166,9 @@ class Claim:
             for answer in answers
             if answer.id not in waiters and not (status == "running" and _is_repeat(answer, run))
         ]
-        if status in ("closing", "closed") or (status == "pending" and self._has_gone_on(run)):
+        dialect = self._scope.model.dialect
+        has_gone_on = status == "pending" and chat and chat.has_gone_on_from(run, dialect)
+        if has_gone_on or status in ("closing", "closed"):
             reason = f"the conversation of run {run['id']} has gone on without this answer"
         elif used:
             reason = f"request {used[0]!r} has been answered already"
@@ -181,43 +184,12 @@ class Claim:
         error.outcome = run["verdicts"].get(request_id, {}).get("outcome", "closed")
         return error
 
-    def _has_gone_on(self, run: Run) -> bool:
-        if self._store is None or not run["conversation"]:
-            return False
-        chat = StoredConversation(self._store, run["conversation"])
-        return chat.has_gone_on_from(run, self._scope.model.dialect)
-
     def _apply(self, place: Place, answer: Answer, is_first: bool) -> None:
         """`is_first` says that the call is the first of those that share the request."""
         is_relay = request_of(place.call)["kind"] == RELAY_KIND
         if is_relay and is_granted(place.call, answer, self._scope.clock.now()):
             supplied_results(answer, None)  # refuses what the relay tool could not use (RELAY-3)
         apply_answer(place, answer)
-
-
-class Restart(Claim):
-    """A start whose `run_id` is taken. `AlreadyAnswered` carries the result of one that is over."""
-
-    def __init__(
-        self,
-        scope: Scope,
-        origin: str | None,
-        store: ConversationStore | None,
-        toolkit_for: Callable[[Run], Toolkit] | None,
-    ) -> None:
-        super().__init__(scope, [], store, toolkit_for)
-        self._origin = origin
-
-    def make(self, journal: Journal) -> None:
-        run = journal.run
-        if run["origin"] != self._origin:  # or one user could be handed another's result (START-2)
-            raise UsageError(
-                f"run_id {run['id']!r} was used with another prompt, conversation or context; "
-                "give each run an id of its own"
-            )
-        if run["status"] != "running":
-            raise self._already_answered(f"run {run['id']} is {run['status']}", run)
-        super().make(journal)
 
 
 def _waiters(run: Run) -> Waiters:

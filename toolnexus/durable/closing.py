@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
-from ..base.types import Message
+from ..base.collector import free_if_dropped
+from ..base.errors import ConversationPending
+from ..base.types import Message, Request
 from ..loop.scope import Scope
 from ..run import history, states, transcript
 from ..run.queries import request_of, waiting
-from ..stores.runs import RunStore
+from ..stores.runs import RunStore, RunSummary
 from .conversation import StoredConversation
 from .journal import Journal
+
+
+def close_earlier_runs(
+    runs: RunStore,
+    unfinished: list[RunSummary],
+    scope: Scope,
+    chat: StoredConversation,
+    refuse_if_pending: bool,
+) -> None:
+    """Close a conversation's unfinished runs, to make way for a new prompt, or refuse that."""
+    for summary in unfinished:
+        requests, now = map(Request.from_dict, summary.requests), scope.clock.now()
+        if refuse_if_pending and (open := [r for r in requests if not r.has_expired(now)]):
+            raise ConversationPending(f"conversation {chat.id!r} is waiting for an answer", open)
+        if summary.lease_until:
+            free_if_dropped(chat.id)
+        close_run(runs, summary.run_id, scope, chat)
 
 
 def close_run(

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 
 from ..base.clock import Deadline
 from ..base.collector import free_if_dropped
-from ..base.errors import RunBusy, UsageError, is_interruption
+from ..base.errors import RunBusy, StoreError, UsageError, is_interruption
 from ..base.jsontext import copy_json, digest
 from ..base.logs import logger
 from ..base.protocols import Dialect
@@ -17,6 +17,7 @@ from ..base.types import Message
 from ..run.record import Run
 from ..run.results import result_of
 from ..stores.conversations import ConversationStore
+from ..stores.runs import RunStore
 
 _PATIENCE_S = 600
 _FIRST_POLL_S, _LONGEST_POLL_S = 0.005, 0.25
@@ -50,6 +51,16 @@ class StoredConversation:
         if self._known:
             self._known.append(messages)
         self._store.save(self.id, messages)
+
+    def erase(self, runs: RunStore, deadline: Deadline) -> None:
+        """Hold the conversation, and erase it and its runs. Always `release` it after."""
+        self.hold(deadline)
+        delete = getattr(self._store, "delete", None)
+        if delete is None:
+            raise StoreError(f"{type(self._store).__name__} has no delete(id) method")
+        free_if_dropped(self.id)
+        runs.forget(self.id)
+        delete(self.id)
 
     def _get(self) -> list[Message]:
         return self._store.get(self.id) or []

@@ -16,10 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..base.collector import catch_up, free_if_dropped, held_by_streams, when_safe
 from ..base.errors import (
     AlreadyAnswered,
-    ConversationPending,
     RunBusy,
     RunTimeout,
-    StoreError,
     ToolnexusError,
     UnknownRequest,
     interruption_in,
@@ -32,12 +30,12 @@ from ..loop.scope import Scope, Steps
 from ..run import states, transcript
 from ..run.record import Run, new_run
 from ..run.results import result_of
-from ..stores.conversations import ConversationStore
-from ..stores.runs import RunStore
-from ..tools.toolkit import Toolkit
 from .keeper import Keeper
 
 if TYPE_CHECKING:
+    from ..stores.conversations import ConversationStore
+    from ..stores.runs import RunStore
+    from ..tools.toolkit import Toolkit
     from .claim import Claim
     from .conversation import StoredConversation
 
@@ -74,7 +72,7 @@ class Lifecycle:
     Args:
         scope: What the run needs from this process.
         runs: None for a nested run, which is stored inside the outermost one.
-        store: Where the run's conversation is, if it has one.
+        store: Gives the store of the run's conversation. It is called only if the run has one.
         records_effects: As for `Keeper`.
         toolkit_for: Gives the toolkit of a stored run that has an owner.
 
@@ -89,7 +87,7 @@ class Lifecycle:
         self,
         scope: Scope,
         runs: RunStore | None = None,
-        store: ConversationStore | None = None,
+        store: Callable[[], ConversationStore] | None = None,
         records_effects: bool = False,
         toolkit_for: Callable[[Run], Toolkit] | None = None,
     ) -> None:
@@ -114,7 +112,10 @@ class Lifecycle:
             chat.hold(self.scope.deadline)
             if self._start_again(start.run_id, origin):  # it was the one that we waited for
                 return
-            self._close_unfinished(chat, start.refuse_if_pending)
+            if unfinished := self.runs.unfinished(chat.id):
+                from .closing import close_earlier_runs
+
+                close_earlier_runs(self.runs, unfinished, self.scope, chat, start.refuse_if_pending)
             messages = chat.load()
         run = self.run = self._keeper.run = open_run(self.scope, messages, start.prompt)
         run["id"], run["origin"] = start.run_id or run["id"], origin
@@ -135,7 +136,7 @@ class Lifecycle:
 
         self.scope.deadline.check()
         run_id, entries = (run_id, None) if run_id is not None else locate(self.runs, answers[0].id)
-        self._take(Claim(self.scope, answers, self._store, self._toolkit_for), run_id, entries)
+        self._take(Claim(self.scope, answers, self._toolkit_for), run_id, entries)
 
     def adopt(
         self, history: list[Message], conversation: str | None, request: Request, answer: Answer
@@ -144,7 +145,7 @@ class Lifecycle:
         from .handoff import HandoffClaim, reopen_halt, stored_run_of
 
         self.scope.deadline.check()
-        claim = HandoffClaim(self.scope, [answer], self._store)
+        claim = HandoffClaim(self.scope, [answer])
         if known := stored_run_of(self.runs, history, request, conversation):
             self._take(claim, known)
             return
@@ -175,27 +176,14 @@ class Lifecycle:
         """If the caller's id names a stored run, take it over or take its result (START-1)."""
         if run_id is None or not (entries := self.runs.load(run_id)):
             return False
-        from .claim import Restart
+        from .restart import Restart
 
         try:
-            claim = Restart(self.scope, origin, self._store, self._toolkit_for)
+            claim = Restart(self.scope, origin, self._toolkit_for)
             self._take(claim, run_id, entries)
         except AlreadyAnswered as ended:
             self.so_far = ended.result
         return True
-
-    def _close_unfinished(self, chat: StoredConversation, refuse_if_pending: bool) -> None:
-        for summary in self.runs.unfinished(chat.id):
-            from .closing import close_run
-
-            requests, now = map(Request.from_dict, summary.requests), self.scope.clock.now()
-            if refuse_if_pending and (open := [r for r in requests if not r.has_expired(now)]):
-                raise ConversationPending(
-                    f"conversation {chat.id!r} is waiting for an answer", open
-                )
-            if summary.lease_until:
-                free_if_dropped(chat.id)
-            close_run(self.runs, summary.run_id, self.scope, chat)
 
     def _take(
         self,
@@ -218,8 +206,10 @@ class Lifecycle:
                 hint = self.runs.unknown_request_hint
                 raise UnknownRequest(f"no stored run has the id {run_id!r}{hint}")
             self.run = self._keeper.run = journal.run
+            if self.run["conversation"] and self._store and not self._keeper.chat:
+                self._join(self.run["conversation"])
             try:
-                claim.make(journal)
+                claim.make(journal, self._keeper.chat)
             except RunBusy:
                 if has_looked_for_streams:
                     raise
@@ -234,27 +224,18 @@ class Lifecycle:
                 break
             except RunBusy:  # another worker wrote first, so look at what it did
                 self._keeper.journal = entries = None
-        if self.run["conversation"] and self._store is not None and not self._keeper.chat:
-            self._join(self.run["conversation"])
 
     def _join(self, conversation: str) -> StoredConversation:
         from .conversation import StoredConversation
 
         assert self._store is not None
-        self._keeper.chat = StoredConversation(self._store, conversation)
+        self._keeper.chat = StoredConversation(self._store(), conversation)
         return self._keeper.chat
 
     def forget(self, conversation: str) -> None:
         """Erase a conversation and its runs, once no ask is using it."""
         with self:
-            chat = self._join(conversation)
-            chat.hold(self.scope.deadline)
-            erase = getattr(self._store, "delete", None)
-            if erase is None:
-                raise StoreError(f"{type(self._store).__name__} has no delete(id) method")
-            free_if_dropped(conversation)
-            self.runs.forget(conversation)
-            erase(conversation)
+            self._join(conversation).erase(self.runs, self.scope.deadline)
             self._keeper.let_go()
 
     # The work, and its end.

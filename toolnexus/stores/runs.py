@@ -10,12 +10,12 @@ from ..base.checks import check_number
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import StoreError, UsageError
 from ..base.types import JSONObject, Request
-from .conversations import ConversationStore
 
 UNFINISHED = ("running", "pending")
 
 if TYPE_CHECKING:
     from ..base.events import HistoryEntry
+    from .conversations import ConversationStore
 
 
 class RunSummary(NamedTuple):

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from toolnexus import list_mcp_tools
 from toolnexus.sources.mcp.headers import bearer_challenge, find_mirrors, mirrored_headers
 
 from .helpers import call
@@ -176,6 +177,7 @@ def marked(name, kind="string"):
     [
         ("us-west1", "us-west1"),
         (True, "true"),
+        (-7.0, "-7"),
         ("Hello, 世界", "=?base64?SGVsbG8sIOS4lueVjA==?="),
         (" padded ", "=?base64?IHBhZGRlZCA=?="),
         ("line1\nline2", "=?base64?bGluZTEKbGluZTI=?="),
@@ -200,6 +202,77 @@ def test_a_tool_with_a_forbidden_mark_is_left_out(web, load, caplog, properties)
     web.tools.append({"name": "bad", "inputSchema": {"properties": properties}})
     assert [tool.name for tool in load(web.entry).tools] == ["s_do"]
     assert "'bad'" in caplog.text
+    assert [tool.name for tool in list_mcp_tools({"s": web.entry}).tools["s"]] == ["do"]
+
+
+MISMATCH = 400, {}, '{"error": {"code": -32020, "message": "Header mismatch"}}'
+
+
+@pytest.fixture
+def stateless(web):
+    found = {"id": 1, "result": {"supportedVersions": ["2026-07-28"]}}
+    web.script["server/discover"] = [(200, {}, json.dumps(found))]
+    return web
+
+
+@pytest.mark.parametrize(
+    ("name", "refusals", "output", "regions"),
+    [
+        ("do", [MISMATCH], "done", [None, "eu"]),
+        ("do", [MISMATCH] * 2, "MCP error -32020: Header mismatch", [None, "eu"]),
+        ("renamed", [MISMATCH], "MCP error -32020: Header mismatch", [None]),
+        ("do", [(409, *MISMATCH[1:])], "MCP error -32020: Header mismatch", [None]),
+    ],
+    ids=["once", "twice", "the tool is gone", "not a refusal of the headers"],
+)
+def test_a_call_with_stale_headers_is_sent_once_more(
+    stateless, load, name, refusals, output, regions
+):
+    source = load(stateless.entry)
+    schema = {"properties": {"region": marked("Region")}}
+    stateless.tools, stateless.script["tools/call"] = (
+        [{"name": name, "inputSchema": schema}],
+        refusals,
+    )
+    assert call(source, {"region": "eu"}).output == output
+    assert [sent["Mcp-Param-Region"] for sent in stateless.sent("tools/call")] == regions
+    if output == "done":
+        assert source.tools[0].input_schema["properties"] == schema["properties"]
+
+
+def test_an_integer_that_a_gateway_would_round_is_not_sent(stateless, load):
+    stateless.tools = [{"name": "do", "inputSchema": {"properties": {"n": marked("N", "integer")}}}]
+    source = load(stateless.entry)
+    assert call(source, {"n": 2**53}).output == "argument 'n' is too large to be sent as a header"
+    assert call(source, {"n": 2**53 - 1}).output == "done"
+    assert len(stateless.sent("tools/call")) == 1
+
+
+@pytest.mark.parametrize(("scope", "bob_finds"), [("private", "do"), ("public", "payroll")])
+def test_a_private_list_is_not_searched_with_other_credentials(stateless, load, scope, bob_finds):
+    page = {"tools": [{"name": "payroll"}], "cacheScope": scope, "ttlMs": 60_000}
+    stateless.script["tools/list"] = [(200, {}, json.dumps({"id": 2, "result": page}))]
+    users = ["ada"]
+    source = load({**stateless.entry, "toolSearch": True, "headers": {"X-User": lambda: users[-1]}})
+    users.append("bob")
+    (hit,) = json.loads(call(source, {"query": ""}, "s_search_tools").output)
+    assert hit["name"] == bob_finds
+
+
+@pytest.mark.parametrize(
+    ("auth", "failure"),
+    [
+        ({"redirectUri": "http://app.example/done"}, "redirectUri"),
+        ({"redirectUri": "http://localhost.example/done"}, "redirectUri"),
+        ({"redirectUri": "http://app.example/done", "allowHttp": True}, None),
+        ({"redirectUri": "http://[::1]:8000/done"}, None),
+        ({"clientMetadataUrl": "http://app.example/client.json"}, "clientMetadataUrl"),
+        ({"clientMetadataUrl": "https://app.example/"}, "clientMetadataUrl"),
+    ],
+)
+def test_the_addresses_of_a_login_must_be_safe(web, load, auth, failure):
+    failures = load({**web.entry, "auth": auth}).failures
+    assert failure in failures["s"] if failure else not failures
 
 
 def refusal_that_says(text):

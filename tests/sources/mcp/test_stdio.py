@@ -26,8 +26,7 @@ def test_finds_the_protocol_and_lists_every_page(impatient, load, quirks):
         ("s_do", False),
         ("s_look", True),
     ]
-    schema = {"type": "object", "properties": {}, "additionalProperties": False}
-    assert source.tools[0].input_schema == schema
+    assert source.tools[0].input_schema == {"type": "object", "properties": {}}
     assert (len(seen(source, "tools/call")[0]["params"]["_meta"]) > 1) == ("stateless" in quirks)
 
 

@@ -68,6 +68,9 @@ def test_an_empty_cursor_leads_on_only_in_the_stateless_protocol(load, quirks, k
     [
         {"additionalProperties": {"type": "string"}},
         {"additionalProperties": True},
+        {"type": "object"},
+        {"properties": {}, "required": ["unlisted"]},
+        {"properties": {}, "minProperties": 1},
         {"patternProperties": {"^x": {}}},
         {"oneOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}]},
     ],
@@ -75,6 +78,12 @@ def test_an_empty_cursor_leads_on_only_in_the_stateless_protocol(load, quirks, k
 def test_an_open_schema_stays_open(load, schema):
     (tool,) = load(listing({"name": "a", "inputSchema": schema})).tools
     assert tool.input_schema == {"type": "object", "properties": {}, **schema}
+
+
+@pytest.mark.parametrize("schema", [{}, *({"properties": p} for p in ({}, [], {"a": {}}))])
+def test_a_list_of_arguments_is_closed(load, schema):
+    (tool,) = load(listing({"name": "a", "inputSchema": schema})).tools
+    assert tool.input_schema["additionalProperties"] is False
 
 
 def test_an_array_sent_as_a_string_reaches_the_server_as_an_array(load):

@@ -4,7 +4,7 @@ A server asks in one of three ways: it ends the request with `input_required` (2
 ends it with a list of URLs to visit (2025-11-25), or it asks while the request is still open.
 
 A request is sent again only when the server has said that it did not run: it wanted a token or
-an answer first, or had forgotten the session.
+an answer first, had forgotten the session, or wanted other headers.
 """
 
 from __future__ import annotations
@@ -182,7 +182,7 @@ class CallExchange(Exchange[JSONObject]):
 
     def _rounds(self, retry: JSONObject) -> Steps[JSONObject]:
         """Send the call until the server has all that it wants. `retry` is what the next adds."""
-        has_new_session = False
+        has_new_session = has_new_headers = False
         for round in range(_MAX_ROUNDS):
             try:
                 result = yield from self._request(retry)
@@ -200,6 +200,9 @@ class CallExchange(Exchange[JSONObject]):
                     # A server's state may expire in minutes, or die with its process.
                     self._start_over()
                     retry = {}
+                elif (error.status, error.code) == (400, HEADER_MISMATCH) and not has_new_headers:
+                    has_new_headers = True
+                    self._learn_headers(error)
                 else:
                     yield from self._visit_urls(error)
                 continue
@@ -210,10 +213,17 @@ class CallExchange(Exchange[JSONObject]):
                 self._run.sleep(round / 10)
         raise McpError(f"the server still wanted more after {_MAX_ROUNDS} rounds")
 
+    def _learn_headers(self, mismatch: Refused) -> None:
+        """List the tools again, since this one's schema may now mark other arguments."""
+        self.is_on_its_way = False
+        listing = self._session.list_tools(self._deadline())
+        self._session.channel(self._deadline()).tools_changed = True  # for the toolkit's own list
+        if self._tool.name not in listing.tools:
+            raise mismatch
+        self._tool.mirrors = listing.mirrors[self._tool.name]
+
     def _visit_urls(self, error: Refused) -> Steps[None]:
         """Have the user visit each link that the error lists. Any other error is raised."""
-        if error.code == HEADER_MISMATCH:  # the tool's schema has changed since it was listed
-            self._session.channel(self._deadline()).tools_changed = True
         listed = error.code == URL_REQUIRED and isinstance(error.data, dict)
         if not listed or not error.data.get("elicitations"):
             raise error

@@ -169,6 +169,8 @@ class ListExchange(Exchange[Listing]):
             self._resume_login(place, ctx.answer)
         kept = self._session.listing
         is_current = not self._session.tools_changed
+        if kept and kept.is_private and self._server.has_header_functions:
+            is_current = False  # They may have named another user when it was fetched.
         if kept and is_current and (wanted in kept.tools or not kept.has_expired):
             return kept
         while True:

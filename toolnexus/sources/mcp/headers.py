@@ -10,10 +10,12 @@ from typing import Any
 from ...base.jsontext import encode
 from ...base.types import JSONObject, JSONSchema
 from ...transport.wire import is_token
+from .errors import McpError
 
 Mirrors = dict[str, tuple[str, ...]]  # each header's name, and the path to its argument
 
 _MARK = "x-mcp-header"
+_MAX_SAFE_INTEGER = 2**53 - 1  # A gateway that is written in JavaScript would round a larger one.
 _NOT_SCHEMAS = ("const", "default", "enum", "examples")
 # One word of WWW-Authenticate: the name of a scheme, or a parameter with its value.
 _CHALLENGE_WORD = re.compile(r'([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')
@@ -45,6 +47,10 @@ def mirrored_headers(mirrors: Mirrors, args: JSONObject) -> dict[str, str]:
         value: Any = args
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
+        if isinstance(value, (int, float)) and abs(value) > _MAX_SAFE_INTEGER:
+            raise McpError(f"argument {'.'.join(path)!r} is too large to be sent as a header")
+        if isinstance(value, float) and value.is_integer():  # JSON Schema takes 7.0 for an integer.
+            value = int(value)
         if value is not None:
             headers[name] = _header_text(value if isinstance(value, str) else encode(value))
     return headers

@@ -9,25 +9,15 @@ from ...base.clock import Deadline
 from ...base.logs import logger
 from ...base.types import JSONObject, JSONSchema
 from .errors import METHOD_NOT_FOUND, McpError, Refused
+from .headers import Mirrors, find_mirrors
 from .rpc import STATELESS, RpcChannel
+from .schemas import dialect_of
 
 _MAX_PAGES = 1000
 # With one of these at its root, a schema takes arguments that its "properties" do not name.
-_OPENING_KEYWORDS = frozenset(
-    [
-        "additionalProperties",
-        "unevaluatedProperties",
-        "patternProperties",
-        "propertyNames",
-        "dependentSchemas",
-        "allOf",
-        "anyOf",
-        "oneOf",
-        "if",
-        "$ref",
-        "$dynamicRef",
-    ]
-)
+_OPENING_KEYWORDS = {"additionalProperties", "unevaluatedProperties", "patternProperties", "if"}
+_OPENING_KEYWORDS |= {"propertyNames", "dependentSchemas", "dependencies", "minProperties"}
+_OPENING_KEYWORDS |= {"allOf", "anyOf", "oneOf", "$ref", "$dynamicRef"}
 
 
 @dataclass
@@ -50,23 +40,49 @@ class ToolInfo:
 class Listing:
     """One answer to `tools/list`, all pages together. A new answer is a new `Listing`.
 
+    A tool that MCP tells a client to reject is left out, with a warning.
+
+    Args:
+        server: The server's name, for those warnings.
+        pages: Each page as it came.
+        has_headers: Whether the server is reached by HTTP, so that "x-mcp-header" counts.
+
     Attributes:
         tools: Each tool, by the server's own name for it.
         schemas: Each tool's input schema exactly as it came.
+        mirrors: Each tool's arguments that must also be sent as headers.
+        is_private: Whether it may be reused only for the credentials that fetched it.
         fetched_at: When it came, by `time.monotonic`.
     """
 
-    def __init__(self, definitions: list[JSONObject], ttl_ms: float | None) -> None:
+    def __init__(self, server: str, pages: list[JSONObject], has_headers: bool) -> None:
         self.tools: dict[str, ToolInfo] = {}
         self.schemas: dict[str, JSONSchema] = {}
+        self.mirrors: dict[str, Mirrors] = {}
+        self.is_private = any(page.get("cacheScope") == "private" for page in pages)
         self.fetched_at = time.monotonic()
-        self._ttl_ms = ttl_ms
-        for definition in definitions:
-            info = _read_tool(definition)
-            self.schemas.setdefault(info.name, definition.get("inputSchema") or {})
-            if self.tools.setdefault(info.name, info) != info:
-                message = "an MCP server lists two tools named %r; the first is used"
-                logger().warning(message, info.name)
+        ttls_ms = [page["ttlMs"] for page in pages if isinstance(page.get("ttlMs"), (int, float))]
+        self._ttl_ms: float | None = min(ttls_ms, default=None)
+        for definition in (each for page in pages for each in page.get("tools") or ()):
+            name = definition.get("name")
+            if not isinstance(name, str):
+                raise McpError("the server lists a tool with no name")
+            try:
+                self._add(name, definition, has_headers)
+            except ValueError as error:
+                logger().warning("tool %r of MCP server %r is left out: %s", name, server, error)
+
+    def _add(self, name: str, definition: JSONObject, has_headers: bool) -> None:
+        schema = definition.get("inputSchema") or {}
+        if not isinstance(schema, dict):
+            raise ValueError("its inputSchema is not an object")
+        dialect_of(schema)
+        mirrors = find_mirrors(schema) if has_headers else {}
+        hints, description = definition.get("annotations"), str(definition.get("description") or "")
+        info = ToolInfo(name, description, _shown(schema), hints if isinstance(hints, dict) else {})
+        if self.tools.setdefault(name, info) != info:
+            raise ValueError("an earlier tool has the same name, and is used")
+        self.schemas[name], self.mirrors[name] = schema, mirrors
 
     @property
     def has_expired(self) -> bool:
@@ -75,10 +91,9 @@ class Listing:
         return self._ttl_ms is not None and age_ms >= self._ttl_ms
 
 
-def fetch_listing(channel: RpcChannel, deadline: Deadline) -> Listing:
+def fetch_pages(channel: RpcChannel, deadline: Deadline) -> list[JSONObject]:
     """Ask for every page of a server's tools."""
-    definitions: list[JSONObject] = []
-    ttls_ms: list[float] = []
+    pages: list[JSONObject] = []
     params: JSONObject = {}
     for _ in range(_MAX_PAGES):
         try:
@@ -90,26 +105,26 @@ def fetch_listing(channel: RpcChannel, deadline: Deadline) -> Listing:
         tools, cursor = page.get("tools") or [], page.get("nextCursor")
         if not isinstance(tools, list) or not all(isinstance(each, dict) for each in tools):
             raise McpError("the server's list of tools is not a list of objects")
-        definitions += tools
-        if isinstance(page.get("ttlMs"), (int, float)):
-            ttls_ms.append(page["ttlMs"])
+        pages.append(page)
         # Since 2026-07-28 an empty cursor is one like any other. Yet many servers write it for
         # "no more", which shows when it leads to a page that ends with it again.
         empty_means_end = channel.version != STATELESS or params.get("cursor") == ""
         if cursor is None or (cursor == "" and empty_means_end):
-            return Listing(definitions, min(ttls_ms, default=None))
+            return pages
         params = {"cursor": cursor}
     raise McpError(f"the server's list of tools has not ended after {_MAX_PAGES} pages")
 
 
-def _read_tool(definition: JSONObject) -> ToolInfo:
-    name, schema = definition.get("name"), definition.get("inputSchema") or {}
-    if not isinstance(name, str) or not isinstance(schema, dict):
-        raise McpError(f"the server lists a tool ({name!r}) with no name or a broken schema")
-    schema = schema | {"type": "object", "properties": schema.get("properties") or {}}
-    if _OPENING_KEYWORDS.isdisjoint(schema):
-        schema["additionalProperties"] = False
-    description, annotations = definition.get("description") or "", definition.get("annotations")
-    return ToolInfo(
-        name, str(description), schema, annotations if isinstance(annotations, dict) else {}
-    )
+def _shown(schema: JSONSchema) -> JSONSchema:
+    """The schema that a model is shown. As in the other ports, a full list of arguments is closed.
+
+    `{"type": "object"}` lists none, and MCP says that it takes any (MCP-25). Closing it would tell
+    the model that the tool takes nothing.
+    """
+    named, required = schema.get("properties"), schema.get("required")
+    shown = schema | {"type": "object", "properties": named or {}}
+    # PHP writes an empty object as [].
+    is_full_list = isinstance(named, (dict, list)) and _OPENING_KEYWORDS.isdisjoint(schema)
+    if is_full_list and isinstance(required, list):
+        is_full_list = all(str(name) in shown["properties"] for name in required)
+    return shown | {"additionalProperties": False} if is_full_list or not schema else shown

@@ -63,6 +63,8 @@ class Server:
         self.settings = settings
         self.host = host
         self.is_per_owner = settings.auth is not None and settings.auth.mode == "pause"
+        headers = settings.place.headers if isinstance(settings.place, Endpoint) else {}
+        self.has_header_functions = any(map(callable, headers.values()))
         self.shared = self._new_session(None if self.is_per_owner else PROGRAM)
         self.paused: dict[str, CallExchange] = {}
         self._sessions: dict[Owner, Session] = {}  # the most recently used comes last

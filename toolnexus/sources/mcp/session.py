@@ -9,9 +9,9 @@ from ...base.clock import Deadline
 from ...base.locks import ProcessLock
 from .errors import McpError, SessionExpired
 from .handshake import Greeting, open_channel
-from .listing import Listing, fetch_listing
+from .listing import Listing, fetch_pages
 from .rpc import STATELESS, RpcChannel, SentRequest
-from .settings import Settings
+from .settings import Endpoint, Settings
 from .waiting import holding
 
 if TYPE_CHECKING:
@@ -108,7 +108,8 @@ class Session:
         if channel.version == STATELESS and channel.announces_changes and not self._subscription:
             wanted = {"notifications": {"toolsListChanged": True}}
             self._subscription = channel.start("subscriptions/listen", wanted, deadline)
-        return fetch_listing(channel, deadline)
+        has_headers = isinstance(self._settings.place, Endpoint)
+        return Listing(self._name, fetch_pages(channel, deadline), has_headers)
 
     @property
     def is_calling(self) -> bool:

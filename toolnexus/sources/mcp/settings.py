@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Mapping
@@ -19,6 +20,10 @@ Entry = Mapping[str, Any]
 _DEFAULT_TIMEOUT_MS = 30_000
 # Only Cline and its forks write these keys, and their "timeout" is in seconds, up to an hour.
 _CLINE_KEYS = ("autoApprove", "alwaysAllow", "transportType")
+# A login's code travels to this address, so it must not cross a network in the clear.
+_SAFE_REDIRECT = re.compile(
+    r"(?i)https://|http://(([\w.-]+\.)?localhost|127[.\d]+|\[::1\])(:\d+)?(/|$)"
+)
 _AUTH_KEYS = [
     "mode",
     "clientId",
@@ -209,17 +214,22 @@ def _auth(entry: Entry, place: Endpoint, placeholders: Placeholders) -> Auth | N
     redirect_uri, port = text("redirectUri"), auth.get("callbackPort")
     if mode == "pause" and not redirect_uri:
         raise UsageError('"mode": "pause" needs a "redirectUri": the page where logins end')
+    allows_http, document = typed(auth, "allowHttp", bool, False), text("clientMetadataUrl")
+    if redirect_uri and not (allows_http or _SAFE_REDIRECT.match(redirect_uri)):
+        raise UsageError('"redirectUri" must be on https or localhost; for a test, set "allowHttp"')
+    if document and not (allows_http or re.match("(?i)https://[^/?#]+/[^?#]", document)):
+        raise UsageError('"clientMetadataUrl" must be an https URL with a path')
     scopes = auth.get("scopes") or []
     return Auth(
         mode,
         text("clientId"),
         text("clientSecret"),
         _texts(auth, "clientIds", placeholders),
-        text("clientMetadataUrl"),
+        document,
         method,
         redirect_uri or (f"http://localhost:{port}/callback" if port else ""),
         scopes.split() if isinstance(scopes, str) else list(_switches(scopes, "scopes")),
         typed(auth, "omitRefreshResource", bool, False),
-        typed(auth, "allowHttp", bool, False),
+        allows_http,
         typed(auth, "allowPrivateAddresses", bool, False),
     )

@@ -12,10 +12,10 @@ from ...base.jsontext import encode_bytes
 from ...base.logs import logger
 from ...base.types import JSONObject, Tool, ToolHints
 from .calls import MAX_SUSPENSIONS, RemoteTool
-from .headers import Mirrors, find_mirrors
+from .headers import Mirrors
 from .listing import Listing, ToolInfo
+from .schemas import dialect_of, flaws
 from .server import Server
-from .settings import Endpoint
 
 
 class Chosen(NamedTuple):
@@ -39,16 +39,16 @@ def choose_tools(server: Server, listing: Listing) -> list[Chosen]:
             message = '"needsApproval" of MCP server %r: %r matches no tool, so all need approval'
             log.warning(message, server.name, pattern)
             approvals = {"*": True}
-    is_remote = isinstance(settings.place, Endpoint)
     chosen = []
     for name, info in listing.tools.items():
         if not settings.tools.get(name, settings.keeps_other_tools):
             continue
-        try:
-            mirrors = find_mirrors(info.input_schema) if is_remote else {}
-        except ValueError as error:
-            log.warning("tool %r of MCP server %r is left out: %s", name, server.name, error)
-            continue
+        schema, mirrors = listing.schemas[name], listing.mirrors[name]
+        if flaw := next(flaws(schema, dialect_of(schema)), None):
+            # Many working tools have one. If a provider refuses it, the request is repaired.
+            log.warning(
+                "tool %r of MCP server %r has an invalid schema: %r", name, server.name, flaw
+            )
         matches = [needed for pattern, needed in approvals.items() if _fits(name, pattern)]
         chosen.append(Chosen(server, info, mirrors, approvals.get(name, any(matches[-1:]))))
     return chosen

@@ -1,6 +1,7 @@
 """Which calls leave the caller's thread, and what an interruption does to a rule."""
 
 import threading
+from contextlib import nullcontext
 
 import pytest
 
@@ -59,3 +60,23 @@ def test_an_overlapped_call_that_is_answered_inline_streams_only_events(tools):
     behave = tools.get("peek").execute
     tools.get("peek").execute = lambda *given: threading.Event().wait(0.02) or behave(*given)
     assert None not in list(client.stream("go", tools))
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_batch_shares_a_few_threads_and_leaves_none(interrupted):
+    used = set()
+
+    @tool(concurrency_safe=True)
+    def it(number: int):
+        """Note where it ran."""
+        used.add(threading.current_thread())
+        if interrupted and number == 50:
+            raise KeyboardInterrupt
+
+    model = ScriptedModel([[call("it", {"number": n}) for n in range(100)], "bye"])
+    with pytest.raises(KeyboardInterrupt) if interrupted else nullcontext():
+        model.client(max_tool_concurrency=4).run("go", Toolkit([it]))
+    for thread in used if interrupted else ():
+        thread.join(10)
+    assert 1 <= len(used) <= 4
+    assert not any(thread.is_alive() for thread in used)

@@ -61,7 +61,7 @@ def _when_admitted(handle: Handle, life: Lifecycle) -> Steps[RunResult]:
         handle.adopt(cast(Ledger, life.run["owner"]))
         life.run["owner"] = cast(JSONObject, handle.ledger)
         # Beside its siblings a task must not block, since it is they who make room for it.
-        while not handle.admitted.wait(0 if life.scope.wakeup else None):
+        while not handle.admitted.wait(0 if life.scope.threads else None):
             yield None
         return (yield from life.carry_out())
 

@@ -168,7 +168,7 @@ class Lifecycle:
             whole_answers=outer.whole_answers,
             outermost=place.outermost,
             route=place.route,
-            wakeup=outer.wakeup,
+            threads=outer.threads,
             span=outer.span,
         )
 

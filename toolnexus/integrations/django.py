@@ -200,7 +200,7 @@ def _around_call(using: str, is_read_only: bool, callers_thread: int) -> Iterato
             if connection.needs_rollback or connection.closed_in_transaction or _failed(connection):
                 raise DatabaseError("a query failed, so nothing that this call wrote was saved")
     finally:
-        # A call that overlaps has a thread of its own, which Django would never clean up after.
+        # A call that overlaps runs on a thread of ours, which Django would never clean up after.
         if threading.get_ident() != callers_thread:
             connections.close_all()
 

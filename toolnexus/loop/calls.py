@@ -193,8 +193,8 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
         raise
     scope.whole_answers.pop(call["key"], None)
     run = partial(call_with_clock, scope.clock, run_tool, tool, args, context, around)
-    if scope.wakeup and place.may_overlap():
-        result, error = yield from scope.wakeup.on_a_thread(run)
+    if scope.threads and place.may_overlap():
+        result, error = yield from scope.threads.do(run)
     else:
         result, error = run()
     if error is not None and hooks.on_tool_error:
@@ -222,7 +222,7 @@ def _take_result(place: Place, result: ToolResult) -> bool:
         place.finish(result)
     elif _may_suspend(place):
         states.ask(place.call, place.as_raised(request), by_tool=True)
-        if place.scope.wakeup:  # otherwise a halt or `wait_for` comes next, and saves it
+        if place.scope.threads:  # otherwise a halt or `wait_for` comes next, and saves it
             place.save()
     else:
         place.finish(ToolResult(f"unresolved: {place.call['prompts'][0]}", True))  # WAIT-5

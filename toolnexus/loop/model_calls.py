@@ -38,8 +38,8 @@ class ModelCaller:
         model = (yield from self._hooks.before_llm(turn)) if self._hooks else scope.model_name
         run["model"] = model
         with scope.open_span("llm", {"model": model, "run": run}) as span:
-            if scope.wakeup:
-                reply = yield from scope.wakeup.on_a_thread(lambda: drain(self._send(model)))
+            if scope.threads:
+                reply = yield from scope.threads.do(lambda: drain(self._send(model)))
             else:
                 reply = yield from self._send(model)
             span.facts["reply"] = reply

@@ -17,7 +17,7 @@ from ..tools.toolkit import Toolkit
 if TYPE_CHECKING:
     from ..base.events import StreamEvent
     from .output import Output
-    from .overlap import Wakeup
+    from .overlap import Threads
     from .review import Objection
 
 T = TypeVar("T")
@@ -115,7 +115,7 @@ class Scope(NamedTuple):
     # For a nested run.
     outermost: Run | None = None  # the run that a store holds, with this one inside it
     route: Route = ()
-    wakeup: Wakeup | None = None  # set while it runs side by side with others
+    threads: Threads | None = None  # set while it runs side by side with others
 
     def payload(self, run: Run, turn: int | None = None) -> JSONObject:
         """What every hook is told. The turn is the last one, unless another is given."""

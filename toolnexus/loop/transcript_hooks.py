@@ -32,7 +32,7 @@ class TranscriptHooks:
         }
         fire = partial(hook, {**lent, **scope.payload(run, turn)})
         # It may be as slow as the model, and often calls one itself, to summarize.
-        lent.update((yield from scope.wakeup.on_a_thread(fire)) if scope.wakeup else fire())
+        lent.update((yield from scope.threads.do(fire)) if scope.threads else fire())
         messages, tools = lent["messages"], lent["tools"]
         if self._lent_messages.is_changed(messages) or self._lent_tools.is_changed(tools):
             transcript.rewrite(run, messages, tools, scope.model.dialect)

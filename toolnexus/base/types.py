@@ -9,6 +9,7 @@ from typing import (
     TYPE_CHECKING,
     Any,
     Callable,
+    ClassVar,
     Generic,
     Literal,
     NamedTuple,
@@ -28,7 +29,7 @@ RunStatus = Literal["done", "pending", "incomplete"]
 
 # The type that was passed as `output=`. Only type checkers need its default.
 if TYPE_CHECKING:
-    from typing_extensions import TypeVar
+    from typing_extensions import Self, TypeVar
 
     OutputT = TypeVar("OutputT", default=Any)
 else:
@@ -47,8 +48,34 @@ def _present(fields: JSONObject) -> JSONObject:
     return {key: value for key, value in fields.items() if value is not None}
 
 
+class _WireValue:
+    """A dataclass that passes between ports as JSON."""
+
+    __dataclass_fields__: ClassVar[JSONObject]
+
+    def to_dict(self) -> JSONObject:
+        """The wire form, as a dict without the fields that are None."""
+        return _present(vars(self))
+
+    @classmethod
+    def from_dict(cls, wire: JSONObject) -> Self:
+        """Read the wire form, which is the same in every port.
+
+        Args:
+            wire: The parsed JSON. Keys that we do not know are ignored.
+
+        Returns:
+            The value.
+
+        Raises:
+            UsageError: A field is missing or has the wrong type.
+        """
+        _expect(cls.__name__, "from_dict's argument", wire, dict)
+        return cls(**{name: wire.get(name) for name in cls.__dataclass_fields__})
+
+
 @dataclass
-class Request:
+class Request(_WireValue):
     """What a paused tool needs from the host: a login, an approval or some input.
 
     Attributes:
@@ -100,30 +127,9 @@ class Request:
         expiry = self.expiry()
         return expiry is not None and now > expiry
 
-    def to_dict(self) -> JSONObject:
-        """The wire form, as a dict without the fields that are None."""
-        return _present(vars(self))
-
-    @classmethod
-    def from_dict(cls, wire: JSONObject) -> Request:
-        """Read the wire form, which is the same in every port.
-
-        Args:
-            wire: The parsed JSON. Keys that we do not know are ignored.
-
-        Returns:
-            The request.
-
-        Raises:
-            UsageError: A field is missing or has the wrong type.
-        """
-        _expect("Request", "from_dict's argument", wire, dict)
-        fields: JSONObject = {name: wire.get(name) for name in cls.__dataclass_fields__}
-        return cls(**fields)
-
 
 @dataclass
-class Answer:
+class Answer(_WireValue):
     """The host's reply to a `Request`.
 
     Attributes:
@@ -152,27 +158,6 @@ class Answer:
         _expect("Answer", "data", self.data, dict, optional=True)
         for name in ("reason", "by", "message"):
             _expect("Answer", name, getattr(self, name), str, optional=True)
-
-    def to_dict(self) -> JSONObject:
-        """The wire form, as a dict without the fields that are None."""
-        return _present(vars(self))
-
-    @classmethod
-    def from_dict(cls, wire: JSONObject) -> Answer:
-        """Read the wire form, which is the same in every port.
-
-        Args:
-            wire: The parsed JSON. Keys that we do not know are ignored.
-
-        Returns:
-            The answer.
-
-        Raises:
-            UsageError: A field is missing or has the wrong type.
-        """
-        _expect("Answer", "from_dict's argument", wire, dict)
-        fields: JSONObject = {name: wire.get(name) for name in cls.__dataclass_fields__}
-        return cls(**fields)
 
 
 @dataclass

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Callable, TypedDict
 from ..base.adapters import dicts, split_results
 from ..base.checks import check_blocking, check_number, refuse_awaitable
 from ..base.content import describe, estimate_part_tokens
-from ..base.errors import UsageError
+from ..base.errors import ProviderError, UsageError
 from ..base.jsontext import copy_json, encode
+from ..base.logs import logger
 from ..base.shortening import SHORTEST_CUT, cut, objects_in, texts_in
 from ..base.types import JSONObject, Message
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _HEADING = "[Summary of earlier conversation]\n"
 _REMINDER = "Older messages are being summarized. Save what must last with the memory tool now."
 _KEPT_SKILL = "[A skill that was loaded earlier]\n"
+_NO_SUMMARY = "[Some messages are left out: the provider's content filter refused them.]"
 _LEAST_TO_SUMMARIZE = 4000  # Tokens that any model can take, however small `max_tokens` is.
 
 
@@ -113,7 +115,14 @@ def compactor(
         if count(earlier) > max_tokens // 4:
             earlier = []
         folded = [m for m in older if not _is_ours(m)] if earlier else older
-        summary = summarize(_within(folded, max(max_tokens, _LEAST_TO_SUMMARIZE)))
+        try:
+            summary = summarize(_within(folded, max(max_tokens, _LEAST_TO_SUMMARIZE)))
+        except ProviderError as error:
+            if not error.is_filtered:
+                raise
+            # The same messages would be there to summarize, and be refused, on every later ask.
+            logger().warning("a compaction has no summary: %s", error)
+            summary = _NO_SUMMARY
         refuse_awaitable(summary, "summarize")
         if not isinstance(summary, str):
             raise UsageError(f"summarize must return a str, not {type(summary).__name__}")

@@ -40,9 +40,11 @@ class ProviderError(ToolnexusError):
 
     Attributes:
         request_id: The provider's id for the request, which its support will ask for.
+        is_filtered: Whether the provider's content filter refused the request.
     """
 
     request_id: str | None = None
+    is_filtered = False
 
     def __init__(
         self, message: str, status: int = 0, body: str = "", retry_after: str | None = None

@@ -91,7 +91,9 @@ class OpenAIDialect(WireDialect):
     def read(self, payload: JSONObject) -> ParsedReply:
         choice = next(iter(objects(payload, "choices")), {})
         reason = field(choice, "finish_reason", str)
-        # Azure leaves the message out when its filter has withheld it.
+        if reason.startswith("content_filter:"):  # Gemini adds its own reason.
+            reason = "content_filter"
+        # Azure and Gemini leave the message out when their filter has withheld it.
         if choice.get("message") is None and reason != "content_filter":
             raise bad_reply("the reply holds no message")
         message = {**field(choice, "message", dict), "role": "assistant"}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import cast
+from typing import Callable, cast
 
+from ..base.errors import ProviderError
 from ..base.jsontext import copy_json
 from ..base.protocols import Reply
 from ..base.types import JSONObject, JSONSchema
 from ..run.record import Run
+from ..run.transcript import REFUSED_HISTORY
 from .scope import Scope, Steps, drain
 
 
@@ -21,6 +23,8 @@ class ModelCaller:
             scope.deadline, scope.streaming, params, scope.verbatim
         )
         self._revision = run["revision"]  # as of the last request
+        self._prompt = run["messages"][-1:]
+        self._was_filtered = REFUSED_HISTORY in run["messages"]
         # These two are kept until a hook changes the transcript or the tools.
         self._shown: dict[str, object] = {}
         self._schemas: dict[str, JSONSchema] = {}
@@ -79,10 +83,26 @@ class ModelCaller:
             may_call = bool(run["tools"]) and not scope.output.was_corrected(run)
             self._exchange.expect(scope.output.schema, may_call)
         with scope.supervisor.model_call(scope.deadline):
-            asking = self._exchange.ask(
-                model, run["system"], run["messages"], run["tools"], edited, compact
-            )
-            return (yield from cast("Steps[Reply]", asking))
+            ask = cast("Callable[..., Steps[Reply]]", partial(self._exchange.ask, model))
+            if self._was_filtered:
+                from .filters import without_refused_history
+
+                ask = without_refused_history(ask)
+            try:
+                reply = yield from ask(
+                    run["system"], run["messages"], run["tools"], edited, compact
+                )
+                if reply.finish_reason != "content_filter":
+                    return reply
+                refusal: Reply | ProviderError = reply
+            except ProviderError as error:
+                if not error.is_filtered:
+                    raise
+                refusal = error
+            from .filters import after_refusal
+
+            self._was_filtered = True
+            return (yield from after_refusal(refusal, run, scope, self._prompt, ask))
 
     def _count(self, reply: Reply) -> None:
         run = self._run

@@ -22,6 +22,7 @@ _REMEDIES = {
     ),
     "empty": (1, "Your previous response contained no answer. Continue and give your answer."),
 }
+_REFUSED_TURN = ("content_filter", "anthropic")
 
 
 def retry_bad_reply(run: Run, scope: Scope, reply: Reply) -> bool:
@@ -30,7 +31,8 @@ def retry_bad_reply(run: Run, scope: Scope, reply: Reply) -> bool:
     Returns whether it did. Only a reply that was cut short is kept, since the next goes on from it.
     """
     flaw = _flaw(reply)
-    if flaw is None:
+    # After a refusal, Anthropic's model would be asked about the note that replaced the prompt.
+    if flaw is None or (reply.finish_reason, scope.model.dialect.name) == _REFUSED_TURN:
         return False
     budget, message = _REMEDIES[flaw]
     used = run["recoveries"].get(flaw, 0)

@@ -118,7 +118,7 @@ class BaseExchange(ABC, Generic[Prepared]):
                 messages = compacted
                 self._body.update(system, messages, tools, edited=True)
             elif not (yield from self._repair(model, outcome.status, outcome.body or str(outcome))):
-                raise self._repairs().overflow_error(outcome) if compact else outcome
+                raise self._repairs().final_error(outcome, has_compact_hook=bool(compact))
         if self._streaming and outcome.text and not self._spoke:  # The reply came whole.
             yield {"type": "text", "delta": outcome.text}
         for usage in discarded:  # Those tokens were paid for too.

@@ -39,6 +39,7 @@ _STATUSES = {
     "slow_down": 503,
     "context_length_exceeded": 400,
     "request_too_large": 413,
+    "invalid_prompt": 400,
 }
 
 
@@ -56,6 +57,10 @@ def refusal(
         hint = f"redirected to {target!r:.200}: if you trust that address, put it in base_url"
     elif status == 401 and not had_key and not options.headers:
         hint = f"no API key was sent: set {endpoint.key_variable or 'api_key_env'} or api_key"
+    elif status == 403 and re.search('input was flagged|"flagged_input"', text):
+        hint = (
+            "the input was flagged by moderation"  # OpenRouter's body, which is dropped, says so.
+        )
     elif status == 400 and "reasoning_effort" in text and options.style == "openai":
         hint = 'if the model refuses tools with reasoning, use style="responses"'
     error = provider_error(status, text, sent, hint)
@@ -137,4 +142,6 @@ def _status_of(error: JSONObject) -> int:
             return int(value)
         if value in _STATUSES:
             return _STATUSES[value]
+        if re.search("image|base64", value) and key == "code":  # The Responses API has a dozen.
+            return 400
     return 200

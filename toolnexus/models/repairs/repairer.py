@@ -15,7 +15,7 @@ from ...base.protocols import Compact
 from ...base.types import Event, JSONObject, Message
 from ...dialects.formats import KEYS
 from . import edits
-from .table import OVERFLOW, TABLE, Repair
+from .table import FILTERED, OVERFLOW, TABLE, Repair
 
 if TYPE_CHECKING:
     from ..exchange import BaseModel
@@ -24,7 +24,7 @@ MAX_REPAIRS = 16  # For one model call.
 _MAX_REMEMBERED = 1024
 _MAX_COMPACTIONS = 3  # In a row, without two replies between one and the next.
 _REFUSING_STATUSES = (400, 413, 422)
-_ECHOES = ("input", "request_id", "failed_generation")  # Keys that say nothing about the cause.
+_ECHOES = ("input", "request_id", "failed_generation", "flagged_input")  # None tells the cause.
 
 
 def is_context_overflow(status: int, body: str) -> bool:
@@ -115,6 +115,8 @@ class Repairer:
         """
         reason = _words_of(said)
         refusal = f"{status} {reason.lower()}"
+        if re.search(FILTERED, refusal):
+            return None  # To send the same content in another shape would be to dodge the filter.
         if refusal != self._refusal or not self._made:
             self._refusal, self._row, self._before_refusal = refusal, 0, dict(self._untried)
         for row in range(self._row, len(TABLE) if self._made < MAX_REPAIRS else 0):
@@ -148,9 +150,11 @@ class Repairer:
             self._compactions, self._replies_since_compaction = self._compactions + 1, 0
         return messages
 
-    def overflow_error(self, error: ProviderError) -> ProviderError:
-        """The error with which a run that has `compact_on_overflow` ends."""
-        if not is_context_overflow(error.status, error.body or str(error)):
+    def final_error(self, error: ProviderError, has_compact_hook: bool) -> ProviderError:
+        """The error to raise for a refusal that nothing here can repair."""
+        said = error.body or str(error)
+        error.is_filtered = bool(re.search(FILTERED, _words_of(said).lower()))
+        if not (has_compact_hook and is_context_overflow(error.status, said)):
             return error
         overflow = ContextOverflowError(self._compactions, error.status, error.body)
         overflow.request_id = error.request_id

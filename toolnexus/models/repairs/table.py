@@ -37,6 +37,13 @@ OVERFLOW = (
     "|reduce the length of the messages|input is too long|maximum prompt length"
     "|input tokens exceed"
 )
+# A content filter's refusal has no row: `loop/filters.py` deals with it. These are the wordings of
+# Azure, OpenAI, OpenRouter, DeepSeek, Kimi and Qwen. The code "invalid_prompt" has other causes.
+FILTERED = (
+    "responsibleaipolicyviolation|content management policy|(^| )content_filter( |$)"
+    "|violating our usage policy|content_policy_violation|(cyber|bio)_policy|our safety system"
+    "|input was flagged|content exists risk|considered high risk|data_inspection_failed"
+)
 THINKING_USED_THE_LIMIT = "thinking used all of max_tokens"
 
 _UNKNOWN = "unsupported|not (supported|permitted|allowed)|unknown|unrecognized|extra|unexpected"

@@ -54,6 +54,24 @@ ROWS = {
         "Function call is missing a thought_signature in functionCall parts.",
         ("skip_thought_signature_validator", None),
     ),
+    "a signature that Gemini no longer takes": (
+        "openai",
+        [user("Hi"), *called(extra_content={"google": {"thought_signature": "old"}})],
+        "Corrupted thought signature.",
+        ("tool_calls", "thought_signature"),
+    ),
+    "Gemini's order": (
+        "openai",
+        [*seen("Hi"), *called()],
+        "Please ensure that function call turn comes immediately after a user turn",
+        ("Go on.", None),
+    ),
+    "Ollama without vision": (
+        "openai",
+        seen(picture("a"), picture("b")),
+        "this model is missing data required for image input",
+        ("cannot see images", "image_url"),
+    ),
     "DeepSeek's reasoning": (
         "openai",
         [user("Hi"), *called()],
@@ -250,8 +268,64 @@ def test_a_huge_result_is_cut_once_and_its_ends_are_kept(style):
         assert output in json.dumps(client.ask("Export", kit, id="c").messages)
         paid = len(model.refusals)
         assert client.ask("Thanks", kit, id="c").text == "two"
-    assert len(model.refusals) == paid == 3
+    assert len(model.refusals) == paid == 1
     assert all(mark in json.dumps(model.requests[-1]) for mark in ("START", "[cut: ", "END"))
+
+
+@pytest.mark.parametrize(
+    ("text", "least", "most"),
+    [
+        ("prompt is too long: 204000 tokens > 200000 maximum", 85, 90),
+        ("prompt is too long: 400000 tokens > 200000 maximum", 42, 46),
+        (
+            "This model's maximum context length is 4096 tokens. However, you requested 5120 "
+            "tokens (4120 in the messages, 1000 in the completion).",
+            69,
+            73,
+        ),
+        (
+            "input token count (1196265) exceeds the maximum number of tokens allowed (1048575)",
+            76,
+            80,
+        ),
+        ("request (10010 tokens) exceeds the available context size (4096 tokens)", 34, 38),
+        ("This model's maximum prompt length is 131,072 but the request contains 140,000", 82, 86),
+        (
+            "Request too large for gpt-4o-2024-08-06 on tokens: Limit 30000, Requested 36000.",
+            72,
+            76,
+        ),
+        ("Your input exceeds the context window of this model.", 77, 81),
+    ],
+)
+@pytest.mark.parametrize("length", [300, 6000])
+def test_only_as_many_old_rounds_go_as_the_refusal_calls_for(text, least, most, length):
+    rig = Rig(refusal(text), answer())
+    rig.run(history=seen(*(f"{number:03}" * (length // 3) for number in range(100))))
+    note, *kept, _ = rig.bodies[1]["messages"]
+    assert "left out" in note["content"] and least <= len(kept) // 2 <= most
+    assert kept == rig.bodies[0]["messages"][-len(kept) - 1 : -1]
+
+
+def test_a_result_that_is_a_little_too_long_loses_only_a_little():
+    rig = Rig(refusal("prompt is too long: 210000 tokens > 200000 maximum"), answer())
+    turn, result = called()
+    rig.run(history=[*seen("Hi"), user("Export"), turn, {**result, "content": "x" * 800_000}])
+    assert 680_000 < len(rig.bodies[1]["messages"][4]["content"]) < 720_000
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_new_process_finds_again_every_repair_of_a_long_life(style):
+    class Terse(Rig):  # It gives no numbers, and does not say which image it refuses.
+        def request(self, method, url, headers, body, *rest):
+            sent = b"".join(body)
+            fault = (len(sent) > 40_000 and "context window") or (b"YmFk" in sent and "Bad image")
+            self.replies = [refusal(fault) if fault else answer(style)]
+            return super().request(method, url, headers, body, *rest)
+
+    rig = Terse(style=style)
+    assert rig.run(history=seen(*[picture("bad"), "word " * 200] * 1000)).status == "done"
+    assert len(json.dumps(rig.bodies[-1])) > 10_000
 
 
 def test_the_last_prompt_and_a_translated_transcript_are_never_cut():
@@ -299,6 +373,20 @@ def test_too_many_tools_and_too_long_a_description():
     rig = Rig(refusal(many), refusal(long), answer())
     rig.client.run("hi", toolkit_of(*[{"type": "object"}] * 130, description="x" * 2000))
     assert [len(tool["function"]["description"]) for tool in rig.bodies[2]["tools"]] == [1024] * 128
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Maximum tools limit reached. 600 tools have been provided but the maximum is 350.", 350),
+        ("tools[0].function_declarations: At most 512 function declarations can be specified", 512),
+        ("'tools' : maximum number of items is 128", 128),
+    ],
+)
+def test_as_many_tools_are_kept_as_the_refusal_allows(text, kept):
+    rig = Rig(refusal(text), answer())
+    rig.client.run("hi", toolkit_of(*[{"type": "object"}] * 600))
+    assert len(rig.bodies[1]["tools"]) == kept
 
 
 def test_overflows_with_two_replies_between_them_are_compacted_without_end():

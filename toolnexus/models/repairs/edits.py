@@ -6,12 +6,10 @@ They work on the request as it is sent, in any style, and never see the transcri
 from __future__ import annotations
 
 import re
-from collections import deque
 from typing import Any, Callable, NamedTuple
 
 from ...base.adapters import dicts, split_results
-from ...base.jsontext import encode
-from ...base.shortening import SHORTEST_CUT, cut, objects_in, texts_in
+from ...base.shortening import objects_in, texts_in
 from ...base.types import JSONObject, Message
 from ...dialects import formats, schemas
 from ...dialects.dialect import EMPTY_TEXT, THINKING, WireDialect, is_blank
@@ -38,9 +36,9 @@ class Draft(NamedTuple):
         return int(found[1]) if found else None
 
 
-_SYSTEM_ROLES = ("system", "developer")
-_IMAGES = ("image", "image_url", "input_image")
-_MEDIA = (*_IMAGES, "document", "file", "input_file", "input_audio")
+SYSTEM_ROLES = ("system", "developer")
+IMAGES = ("image", "image_url", "input_image")
+_MEDIA = (*IMAGES, "document", "file", "input_file", "input_audio")
 _OUR_PARAMETERS = {
     "include": "['\"`]include|: include|encrypted.content",
     "stream_options": "stream_options|include_usage",
@@ -50,7 +48,6 @@ _NEEDED_FIELDS = (
     "role content type text id name input arguments function tool_calls call_id summary "
     "thinking signature data encrypted_content"
 )
-_LEFT_OUT = "[Earlier messages were left out here, because they did not fit the model's window.]"
 
 
 # Parameters.
@@ -103,6 +100,8 @@ def drop_reasoning(draft: Draft) -> None:
         # In the Responses style, an item with its id is refused without its reasoning item.
         for key in ("reasoning_details", "thinking_blocks", "id"):
             message.pop(key, None)
+        for holder in (message, *dicts(message.get("tool_calls"))):
+            holder.pop("extra_content", None)  # Gemini's signature.
 
 
 def drop_unfinished_server_calls(draft: Draft) -> None:
@@ -165,20 +164,22 @@ def join_system_messages(draft: Draft) -> None:
     """Join those at the start, and send any other as the user's. Anthropic's API takes none."""
     messages = draft.messages
     leading = 0 if draft.dialect.name == "anthropic" else 1
-    while leading and [m.get("role") in _SYSTEM_ROLES for m in messages[:2]] == [True, True]:
+    while leading and [m.get("role") in SYSTEM_ROLES for m in messages[:2]] == [True, True]:
         messages[:2] = [_joined(draft, *messages[:2])]
     for message in messages[leading:]:
-        if message.get("role") in _SYSTEM_ROLES:
+        if message.get("role") in SYSTEM_ROLES:
             message["role"] = "user"
 
 
 def alternate_roles(draft: Draft) -> None:
-    """Mistral's and Gemma's templates want the assistant to speak before each user message."""
+    """Mistral, Gemma, Gemini and DeepSeek want the user and the assistant to take turns."""
     mended: list[Message] = []
     for message in draft.messages:
         roles = (mended[-1].get("role") if mended else None, message.get("role"))
         if roles == ("tool", "user"):
             mended.append({"role": "assistant", "content": "Noted."})
+        elif roles[1] == "assistant" and roles[0] in (None, "system", "assistant"):
+            mended += [{"role": "user", "content": "Go on."}] * (draft.dialect.name == "openai")
         mended.append(_joined(draft, mended.pop(), message) if roles == ("user",) * 2 else message)
     draft.messages[:] = mended
 
@@ -236,11 +237,11 @@ def cut_descriptions(draft: Draft) -> None:
 
 def drop_surplus_tools(draft: Draft) -> None:
     """Keep as many of the first tools as the refusal allows."""
-    most = draft.number_after(r"maximum length |at most |maximum number of \w+ is |limit of ")
+    most = draft.number_after(r"maximum length |at most |maximum (?:number of \w+ )?is |limit of ")
     del draft.body.get("tools", [])[most or 128 :]
 
 
-# Media, and size.
+# Media.
 
 
 def replace_media(draft: Draft) -> None:
@@ -248,37 +249,39 @@ def replace_media(draft: Draft) -> None:
     messages = draft.messages
     at = draft.number_after(r"messages[.\[]|input\[")
     if re.search("too m(any|uch)|many.image|at most|up to|number of|maximum of", draft.refusal):
-        blocks = _media_in(messages[: _newest_prompt(messages)])
+        blocks = media_in(messages[: newest_prompt(messages)])
         blocks = blocks[: (len(blocks) + 1) // 2]  # The oldest matter least.
-    elif at is not None and _media_in(messages[at : at + 1]) and draft.repeats < 3:
+    elif at is not None and media_in(messages[at : at + 1]) and draft.repeats < 3:
         within = draft.number_after(r"(?:messages|input)\W\d+\W+content\W")
         named = dicts(messages[at].get("content"))[within:][:1] if within is not None else []
-        blocks = _media_in(named) or _media_in(messages[at : at + 1])
-        blocks = [] if at == _newest_prompt(messages) else blocks
+        blocks = media_in(named) or media_in(messages[at : at + 1])
+        blocks = [] if at == newest_prompt(messages) else blocks
     else:  # What was sent before has been taken before, so the newest is the likeliest.
-        blocks = _media_in(messages[: _newest_prompt(messages)])[-(2**draft.repeats) :]
+        blocks = media_in(messages[: newest_prompt(messages)])[-(2**draft.repeats) :]
     for block in blocks:
-        _replace(draft, block, "the provider refused it")
+        replace_block(draft, block, "the provider refused it")
 
 
 def replace_images(draft: Draft) -> None:
     """Replace every image, for a model that reads only text."""
-    for block in _media_in(draft.messages[: _newest_prompt(draft.messages)]):
-        if block["type"] in _IMAGES:
-            _replace(draft, block, "this model cannot see images")
+    for block in media_in(draft.messages[: newest_prompt(draft.messages)]):
+        if block["type"] in IMAGES:
+            replace_block(draft, block, "this model cannot see images")
 
 
-def _media_in(messages: list[Message]) -> list[JSONObject]:
+def media_in(messages: list[Message]) -> list[JSONObject]:
+    """Each image, file and piece of audio in the messages, not copied."""
     return [block for block in objects_in(messages) if block.get("type") in _MEDIA]
 
 
-def _replace(draft: Draft, block: JSONObject, reason: str) -> None:
+def replace_block(draft: Draft, block: JSONObject, reason: str) -> None:
+    """Turn a block of media into a note that gives the reason."""
     kind = block["type"].removeprefix("input_").removesuffix("_url")
     block.clear()
     block.update(draft.dialect.text_block(f"[{kind} left out: {reason}]"))
 
 
-def _is_prompt(message: Message) -> bool:
+def is_prompt(message: Message) -> bool:
     """False for a message of tools' results, and for one that only carries their media."""
     if message.get("role") != "user" or split_results(message)[0]:
         return False
@@ -286,50 +289,9 @@ def _is_prompt(message: Message) -> bool:
     return not str(first.get("text")).startswith("Output of tool ")
 
 
-def _newest_prompt(messages: list[Message]) -> int:
+def newest_prompt(messages: list[Message]) -> int:
     """Where the prompt that has just been given is, or else the end.
 
     Its media is never replaced: its sender is there to see the error, and asked about that media.
     """
-    return len(messages) - bool(messages and _is_prompt(messages[-1]))
-
-
-def shorten(draft: Draft) -> None:
-    """Cut the longest texts and files. If none stands out, leave out the older half.
-
-    The system prompt and the last prompt stay whole, since they say what the model is to do.
-    """
-    messages = draft.messages
-    prompts = deque(filter(_is_prompt, messages), maxlen=1)
-    kept = [m for m in messages if m.get("role") in _SYSTEM_ROLES] + list(prompts)
-    others = [message for message in messages if not any(message is k for k in kept)]
-    texts = texts_in(others)
-    # An image costs few tokens however large it is, so it counts only against a limit on bytes.
-    in_bytes = re.search("too.large|^413 ", draft.refusal)
-    files = [(b, len(encode(b))) for b in _media_in(others) if in_bytes or b["type"] not in _IMAGES]
-    sizes = [len(holder[key]) for holder, key in texts] + [size for _, size in files]
-    limit = max(max(sizes, default=0) // 3, SHORTEST_CUT)
-    saved = sum(size - limit for size in sizes if size > limit)
-    if (limit < 4 * SHORTEST_CUT or saved < sum(sizes) / 4) and _leave_out_older_half(draft):
-        return
-    for holder, key in texts:
-        holder[key] = cut(holder[key], limit)
-    for block, size in files:
-        if size > limit:
-            _replace(draft, block, "it did not fit the model's window")
-
-
-def _leave_out_older_half(draft: Draft) -> bool:
-    """Leave out whole rounds, so that no call is parted from its result. Say if any could go."""
-    rounds = [turn + after for turn, after in draft.dialect.rounds(draft.messages)]
-    # The newest round stays if it holds results, which the model has not read yet.
-    most = len(rounds) - (_newest_prompt(draft.messages) == len(draft.messages))
-    for count in (min(len(rounds) // 2 + 1, most), most):
-        older = [message for round in rounds[:count] for message in round]
-        system = [message for message in older if message.get("role") in _SYSTEM_ROLES]
-        start = [*system, {"role": "user", "content": _LEFT_OUT}]
-        start += deque(filter(_is_prompt, older), maxlen=1)
-        if len(encode(older)) - len(encode(start)) > SHORTEST_CUT:
-            draft.messages[: len(older)] = start
-            return True
-    return False
+    return len(messages) - bool(messages and is_prompt(messages[-1]))

@@ -15,12 +15,14 @@ from ...base.protocols import Compact
 from ...base.types import Event, JSONObject, Message
 from ...dialects.formats import KEYS
 from . import edits
+from .overflow import shorten
 from .table import FILTERED, OVERFLOW, TABLE, Repair
 
 if TYPE_CHECKING:
     from ..exchange import BaseModel
 
-MAX_REPAIRS = 16  # For one model call.
+# For one model call. A new process has to find again every repair that a long conversation needs.
+MAX_REPAIRS = 40
 _MAX_REMEMBERED = 1024
 _MAX_COMPACTIONS = 3  # In a row, without two replies between one and the next.
 _REFUSING_STATUSES = (400, 413, 422)
@@ -64,7 +66,7 @@ class Repairer:
         self._dialect, self._memory, options = model.dialect, model.repairs, model.options
         self._fixed = model.request_params
         self._endpoint = options.base_url, options.style
-        self._barred: list[object] = [edits.shorten] if verbatim else []
+        self._barred: list[object] = [shorten] if verbatim else []
         if options.on_unsupported_part == "error":
             self._barred += [edits.replace_media, edits.replace_images]
         self._untried: dict[Hashable, tuple[_Step, ...]] = {}

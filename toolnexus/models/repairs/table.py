@@ -12,6 +12,7 @@ from __future__ import annotations
 from typing import Callable, Literal, NamedTuple
 
 from . import edits
+from .overflow import shorten
 
 
 class Repair(NamedTuple):
@@ -28,14 +29,16 @@ class Repair(NamedTuple):
     any_status: bool = False
 
 
-# The first six are the ones that every port knows. The others are llama.cpp's, Gemini's, vLLM's,
-# Cerebras', Bedrock's, xAI's and OpenAI's further wordings.
+# The first six are the ones that every port knows. The others are the further wordings of
+# llama.cpp, Gemini, vLLM, Groq, Bedrock, xAI, OpenAI, LM Studio, Ollama, Kimi, Qwen and TGI.
 OVERFLOW = (
     "context_length_exceeded|maximum context length|prompt is too long|prompt_too_long"
-    "|request_too_large|context window|exceeds? (the available )?context (size|limit)"
-    "|exceeds the maximum number of tokens|longer than the (model's context|maximum model) length"
-    "|reduce the length of the messages|input is too long|maximum prompt length"
-    "|input tokens exceed"
+    "|request_too_large|context window|exceeds? (the )?(available )?context (size|limit|length)"
+    "|exceeds the maximum number of tokens|payload size exceeds"
+    "|longer than the (model's context|maximum model) length|reduce the length of the messages"
+    "|input (is )?too long|too many (input )?tokens|maximum (prompt|input) length"
+    "|input tokens exceed|greater than the context length|prompt too long"
+    "|exceeded model token limit|range of input length|max_new_tokens. must be"
 )
 # A content filter's refusal has no row: `loop/filters.py` deals with it. These are the wordings of
 # Azure, OpenAI, OpenRouter, DeepSeek, Kimi and Qwen. The code "invalid_prompt" has other causes.
@@ -57,12 +60,13 @@ _NO_VISION = (
     r"(not|n't) support (images?(?!s|/| (format|type|size|of|larger|with))|vision|multimodal)"
     "|image(s| inputs?) (is|are) (not|only) supported"
     "|image_url is only supported|unknown variant .image_url|not a multimodal|support image input"
-    "|output of tool call should be .input text"
+    "|output of tool call should be .input text|required for image input|at most 0 image"
 )
 _BAD_REASONING = (
     "thinking.*(signature|be modified|must contain)|signature.*thinking|redacted_thinking"
     "|invalid_encrypted_content|encrypted content.*(verified|decrypted)"
     "|without its required|item with id 'rs_"
+    "|(corrupted|invalid) thought.signature|thought.signature is not valid"
 )
 _MEDIA = r"image|mime|pdf|audio|base64|file.?(data|url|type)|download|\bmedia|\bdocuments?\b"
 _TOO_LONG = OVERFLOW + r"|(content|output|text)\W+string too long|^413 "
@@ -84,14 +88,15 @@ TABLE = (
     Repair("drop surplus tools", "tools.{0,20}(array too long|maximum number)|too many tools"
            "|maximum (number of )?tools|at most \\d+ (tools|function)",
            edits.drop_surplus_tools, "model"),
-    Repair("shorten", _TOO_LONG, edits.shorten, "transcript"),
+    Repair("shorten", _TOO_LONG, shorten, "transcript"),
     # One request is over the account's limit for a whole minute, so waiting cannot help.
-    Repair("shorten", "request too large for", edits.shorten, "transcript", any_status=True),
+    Repair("shorten", "request too large for", shorten, "transcript", any_status=True),
     Repair("replace call ids", r"tool.?(call|use).{0,12}\bids?\b|call_id",
            edits.replace_call_ids, "model"),
     Repair("join system messages", r"system (message|role)|role .{0,2}system",
            edits.join_system_messages, "model", any_status=True),
-    Repair("alternate roles", "role .user. after role .tool|roles must alternate|successive user",
+    Repair("alternate roles", "role .user. after role .tool|roles must alternate|successive user"
+           "|function call turn comes immediately after",
            edits.alternate_roles, "model", any_status=True),
     Repair("replace images", _NO_VISION, edits.replace_images, "model", any_status=True),
     Repair("drop the schema mode", _SCHEMA_MODE, edits.drop_schema_mode, "tools"),

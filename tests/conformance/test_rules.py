@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from conformance import check
+from conformance import causes, check
 from conformance.cli import main
 from conformance.rules import load_rules, score_of
 
@@ -101,3 +101,15 @@ def test_a_rule_that_we_leave_counts_against_us_and_excuses_nobody_else(tmp_path
     capsys.readouterr()
     assert main(["--rule", "TOOL-9"]) == 0
     assert "contract      0 of 1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("port", "side"), [("js", "JS"), ("rust", "Rust"), ("python-async", "async Python")]
+)
+def test_no_split_rule_takes_the_side_of_a_port_that_does_otherwise(tmp_path, port, side):
+    _, results = run(tmp_path, "--recorded", port, "--score", "split")
+    rule_of = causes.deciding_rules(json.loads((tmp_path / "report.out").read_text()))
+    strayed = [rule_of[id] for id, result in results.items() if result["differences"]]
+    assert strayed
+    # A rule that names no side says that all three of these ports follow it.
+    assert [rule["id"] for rule in strayed if side in (rule["follows"] or side)] == []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -110,7 +110,7 @@ def shared_runs(
             yield run, one, other
 
 
-def lacking(port: PortReport, other: PortReport) -> Iterable[str]:
+def lacking(port: PortReport, other: PortReport) -> list[str]:
     """Why the port could not play each run that the other played."""
     pairs = zip(port["results"], other["results"])
     return [one["reason"] for one, two in pairs if one["status"] == "unsupported" and _played(two)]

@@ -79,6 +79,8 @@ def read(path: Path) -> Record:
     try:
         record = parse(path.read_bytes())
         problem = next(violations(record, "port-record.schema.json"), None)
+    except FileNotFoundError:
+        raise ValueError(f"there is no record {path}; --record writes one") from None
     except (OSError, ValueError) as error:
         raise ValueError(f"{path} is not a record that --record wrote: {error}") from error
     if problem == "$ lacks 'suite'" and record.keys() == {"port", "version", "results"}:

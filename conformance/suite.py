@@ -46,7 +46,7 @@ class Suite:
         scores: Collection[Score] = (),
     ) -> None:
         self.runs, self.contract, self.scores = runs, contract, scores or SCORES
-        self.notices: list[str] = []  # about records that are behind the suite
+        self.notices: list[str] = []  # about records that were written, or are behind the suite
         self.ports: list[PortReport] = []
         self._all_rules = rules
         by_id = {rule["id"]: rule for rule in rules}
@@ -117,6 +117,7 @@ class Suite:
             kept = record.entries if record and settings.partial else {}
             played_ids = [result["id"] for result in results if result["status"] != "not run"]
             records.write(path, name, version, {**kept, **{id: fresh[id] for id in played_ids}})
+            self.notices.append(f"Wrote {path}")
         elif record:
             self._notice_gaps(path, record, results)
         return results
@@ -129,7 +130,8 @@ class Suite:
         faults = [f"is from version {record.suite} of the suite, not {VERSION}"] * (
             record.suite != VERSION
         )
-        faults += [f"lacks {gaps} of the results, whose cases are new or changed"] * bool(gaps)
+        why = "whose cases are new, have changed, or needed an extra that was not installed"
+        faults += [f"lacks {gaps} of the results, {why}"] * bool(gaps)
         if faults:
             advice = "Run the port with --record to bring it up to date."
             self.notices.append(f"{path.name} {', and '.join(faults)}. {advice}")

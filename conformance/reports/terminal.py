@@ -19,6 +19,8 @@ Depth = Literal["worst", "causes", "differences", "runs"]
 SHOWN = 600  # characters of one value; the JSON and HTML reports hold all of it
 WORST = 3  # causes shown of a score other than the contract, so that the list fits a screen
 DIFFERING: tuple[Status, ...] = ("failed", "known", "not recorded")
+# Only the contract binds a port, so it is the only score whose rules a port can be said to break.
+_STRAYS = {"contract": "broken by", "newer": "not yet in"}
 
 
 def printable(text: str) -> str:
@@ -102,6 +104,18 @@ def _details(report: Report, port: PortReport, depth: Depth) -> Iterator[str]:
             yield f"{heading} {result['reason']}".rstrip()
 
 
+def _commonest(reasons: Sequence[str]) -> str:
+    """Why runs are most often unsupported. Each feature that a driver lacks is counted apart."""
+    counts: Counter[str] = Counter()
+    for reason in reasons:
+        if reason.startswith("lacks "):
+            counts.update(f"lacks {one}" for one in reason.removeprefix("lacks ").split(", "))
+        else:
+            counts[reason] += 1
+    said = [f"{reason} ({runs})" for reason, runs in counts.most_common(WORST)]
+    return "; ".join(said + ["..."] * (len(counts) > WORST))
+
+
 def _scores(port: PortReport) -> Iterator[str]:
     state = f"ran in {port['seconds']:.1f} s" if port["state"] == "ran" else port["state"]
     if port["reason"]:
@@ -112,6 +126,10 @@ def _scores(port: PortReport) -> Iterator[str]:
         if total := sum(counts.values()):
             rest = words.tally(counts, STATUSES[1:])
             yield f"  {score:<11}{counts['passed']:>4} of {total:<4} {rest}".rstrip()
+    contract = [result for result in port["results"] if result["score"] == "contract"]
+    reasons = [result["reason"] for result in contract if result["status"] == "unsupported"]
+    if len(reasons) > len(contract) / 2:  # A new driver's author needs to know what to add next.
+        yield f"  most of the contract is unsupported: {_commonest(reasons)}"
     skipped = Counter(r["reason"] for r in port["results"] if r["status"] == "not run")
     yield from (f"  {n} not run: {reason}" for reason, n in skipped.items() if reason)
 
@@ -148,24 +166,24 @@ def render_diff(report: Report, first: PortReport, second: PortReport, depth: De
     for (both, score), group in groupby(found, lambda c: (c.breaks == "both", c.score)):
         if both and score != "contract" and depth == "worst":
             runs = words.count(sum(len(contrast.pairs) for contrast in group), "run")
-            lines.append(f"{score}: both break {runs}, in different ways: --score {score}")
+            lines.append(f"{score}: {runs} that both fail, in different ways: --score {score}")
             continue
-        heading = "both break the rule, in different ways" if both else MEANINGS[score]
+        heading = "both fail, in different ways" if both else MEANINGS[score]
         lines.append(f"{score}: {heading}")
         for contrast in group:
             lines += _contrast(report, contrast, names, depth)
     for name, port, other in (names[0], first, second), (names[1], second, first):
-        if lacks := Counter(causes.lacking(port, other)):
-            why = "; ".join(reason for reason, _ in lacks.most_common(WORST))
-            runs, more = words.count(sum(lacks.values()), "run"), "; ..." * (len(lacks) > WORST)
-            lines.append(f"{name} cannot play {runs} that the other does: {why}{more}")
+        if reasons := causes.lacking(port, other):
+            runs = words.count(len(reasons), "run")
+            lines.append(f"{name} cannot play {runs} that the other does: {_commonest(reasons)}")
     return printable("\n".join(lines))
 
 
 def _contrast(report: Report, found: Contrast, names: Sequence[str], depth: Depth) -> Iterator[str]:
     path, *values = words.contrast(*found.pairs[0], room=28)
     sides = ", ".join(f"{value} in {name}" for name, value in zip(names, values))
-    who = {"first": f", broken by {names[0]}", "second": f", broken by {names[1]}", "both": ""}
+    verb = _STRAYS.get(found.score, "not followed by")
+    who = {"first": f", {verb} {names[0]}", "second": f", {verb} {names[1]}", "both": ""}
     runs, id = words.count(len(found.pairs), "run"), found.pairs[0][0]["id"]
     yield f"{runs:>9}  {_named([found.rule])}{who[found.breaks]}: {path} is {sides}  [{id}]"
     for pair in found.pairs if depth in ("differences", "runs") else ():

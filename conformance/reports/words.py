@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
-from ..match import ABSENT, operator
+from ..match import ABSENT, Matcher, operator
 from ..report import STATUSES, Difference, Json, PortReport, Result, Rule, Status
 from ..server import NO_REPLY
 
@@ -64,7 +64,18 @@ def _excerpts(first: str, second: str, room: int) -> list[str]:
     return [text if len(text) <= room else f"{text[: room - 1]}…" for text in texts]
 
 
+def _narrowed(found: Difference, room: int) -> Difference:
+    """Of two lists that are too long to show, the first item at which they part."""
+    lists = [one for one in (found["wanted"], found["seen"]) if isinstance(one, list)]
+    if len(lists) == 2 and any(len(value(one)) > room for one in lists):
+        for index, (wanted, seen) in enumerate(zip_longest(*lists, fillvalue=ABSENT)):
+            for inner in Matcher().compare(wanted, seen, f"{found['path']}.{index}"):
+                return _narrowed(inner, room)
+    return found
+
+
 def _difference(found: Difference, room: int) -> str:
+    found = _narrowed(found, room)
     words, wanted = _wanted(found["wanted"])
     wanted, seen = _excerpts(wanted, value(found["seen"]), room)
     return f"{found['path']} is {seen}, wanted {words}{wanted}"
@@ -80,8 +91,10 @@ def _telling(result: Result) -> list[Difference]:
 
 def brief(result: Result, room: int = 40) -> str:
     """What went wrong in a run, in one line that gives each value about `room` characters."""
-    if not result["differences"] or result["reason"].startswith("stale"):
+    if not result["differences"]:
         return " ".join(result["reason"].split()) or result["status"]
+    if result["reason"].startswith("stale"):
+        return f"not as recorded: {brief({**result, 'reason': ''}, room)}"
     first = _telling(result)[0]
     if first["path"] == "unscripted":
         return f"asks the model {count(first['seen'], 'time')} too often"
@@ -96,6 +109,9 @@ def contrast(one: Result, other: Result, room: int = 40) -> tuple[str, str, str]
     """The first path at which two ports' results for a run part, and what each has there."""
     seen = [{found["path"]: found for found in _telling(result)} for result in (one, other)]
     path = next(p for p in {**seen[0], **seen[1]} if seen[0].get(p) != seen[1].get(p))
+    if not all(seen):  # One port passes, so the other's difference from the case is theirs too.
+        narrow = _narrowed({**seen[0], **seen[1]}[path], room)
+        path, seen = narrow["path"], [{narrow["path"]: narrow} if one else {} for one in seen]
     wanted = "".join(_wanted({**seen[0], **seen[1]}[path]["wanted"]))
     # Judging stops at the first step that differs, so only a pass vouches for every path.
     texts = [

@@ -4,7 +4,7 @@ import re
 
 from conformance.cli import main
 
-from .helpers import echo, fake, write_cases
+from .helpers import case, echo, fake, write_cases
 
 
 def said(capsys, *flags):
@@ -49,6 +49,31 @@ def test_long_values_are_shown_where_they_part(tmp_path, capsys):
     assert len(line) < 120
 
 
+def test_two_long_lists_are_shown_at_the_item_where_they_part(tmp_path, capsys):
+    step = {
+        "do": "sanitize",
+        "text": "race",
+        "expect": {"ran": [{"$oneOf": ["a", "another name"]}]},
+    }
+    cases = write_cases(tmp_path, case("a", steps=[step]))
+    (line,) = cause_lines(said(capsys, "--cases", cases, "--driver", fake())[1])
+    assert 'ran.1 is "b", wanted absent' in line
+
+
+def test_a_known_difference_that_has_changed_shows_what_is_seen_now(tmp_path, capsys):
+    flags = ("--cases", write_cases(tmp_path, echo("a", "a", "b")), "--known", tmp_path / "k.out")
+    said(capsys, *flags, "--driver", fake(), "--record")
+    (line,) = cause_lines(said(capsys, *flags, "--driver", fake("upper"))[1])
+    assert 'not as recorded: value is "A", wanted "b"' in line
+
+
+def test_a_new_driver_is_told_what_to_add(tmp_path, capsys):
+    cases = write_cases(tmp_path, echo("a", "a", "a", "HOOK-1"))
+    hint = "most of the contract is unsupported: lacks steps: sanitize (1)"
+    assert hint in said(capsys, "--cases", cases, "--driver", fake("bare"))[1]
+    assert "unsupported" not in said(capsys, "--cases", cases, "--driver", fake())[1]
+
+
 def test_a_new_failure_is_not_lost_among_known_ones(tmp_path, capsys):
     cases = write_cases(tmp_path, echo("old", "1", "2", "HOOK-1"), echo("new", "a", "a"))
     flags = ("--cases", cases, "--known", tmp_path / "known.out")
@@ -83,7 +108,7 @@ def test_a_diff_shows_only_where_two_ports_part(tmp_path, capsys):
     assert (status, "differ on 3 of the 5 runs" in out) == (1, True)
     assert [line.partition(" [")[0] for line in cause_lines(out)] == [
         '1 run HOOK-1 §8 Hooks, broken by low: value is "a" in low, "A" in up',
-        '1 run TOOL-8 contradicts §4, broken by up: value is "b" in low, "B" in up',
+        '1 run TOOL-8 contradicts §4, not followed by up: value is "b" in low, "B" in up',
         '1 run WAIT-3 §10 Loop rule: value is "c" in low, "C" in up',
     ]
 
@@ -103,7 +128,7 @@ def test_what_one_port_cannot_play_is_no_difference(tmp_path, capsys):
     drivers = ("--driver", low, "--driver", fake("bare"))
     status, out = said(capsys, "--cases", cases, *drivers, "--diff", "low", "fake")
     assert status == 0
-    assert "fake cannot play 5 runs that the other does: lacks steps: sanitize" in out
+    assert "fake cannot play 5 runs that the other does: lacks steps: sanitize (5)" in out
 
 
 def test_a_diff_with_a_port_that_is_missing_is_no_agreement(tmp_path, capsys):

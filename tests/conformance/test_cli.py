@@ -33,7 +33,7 @@ def test_cases_are_chosen_by_id_and_by_rule(capsys):
         ("--port cobol", "no port 'cobol'"),
         ("--port js=no/such/folder", "does not exist"),
         ("--port js --port rust --known x", "name one port"),
-        ("--recorded cobol", "is not a record"),
+        ("--recorded cobol", "there is no record cobol"),
         ("--score parity", "there are contract, newer"),
         ("--contract 1.0", "from 0.16 to"),
         ("--contract 0.2", "from 0.16 to"),

@@ -53,6 +53,15 @@ def test_recording_one_case_keeps_the_others_and_the_notes(tmp_path, known):
     assert (len(results), results["topic/differs"]["reason"]) == (2, "on purpose")
 
 
+def test_a_missing_record_says_how_to_make_it_and_a_new_one_where_it_is(tmp_path, known, capsys):
+    known[3].unlink()
+    with pytest.raises(SystemExit, match="2"):
+        main([*map(str, known), "--driver", fake()])
+    assert f"there is no record {known[3]}; --record writes one" in capsys.readouterr().err
+    run(tmp_path, *known, "--driver", fake(), "--record")
+    assert capsys.readouterr().err == f"Wrote {known[3]}\n"
+
+
 def test_a_record_is_shown_as_recorded(tmp_path, known, capsys):
     capsys.readouterr()
     _, results = run(tmp_path, *known[:2], "--recorded", known[3])

@@ -1,7 +1,13 @@
+import json
+import threading
 from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from toolnexus.durable import journal
+from toolnexus.durable.changes import diff
+from toolnexus.stores.entries import apply, to_text
 
 from .client.support import Tools
 from .stores.app import Ledger
@@ -43,3 +49,29 @@ def database(request):
 @pytest.fixture
 def ledger(tmp_path):
     return Ledger(tmp_path / "ledger")
+
+
+@pytest.fixture
+def checked_writes(monkeypatch):
+    """The journal's copy of a run shares values with it, so a change in place would be missed."""
+    append, seal, texts, wrong = journal.Journal._append, journal.seal, {}, []
+
+    def sealing(text):
+        texts[threading.get_ident()] = text
+        return seal(text)
+
+    def checked(self, route, lease_until):
+        copy, record = vars(self).pop("last_write", (None, None))
+        if copy is not self._stored or copy is None:
+            record = json.loads(to_text(self._stored))
+        append(self, route, lease_until)
+        record = apply(record, json.loads(texts[threading.get_ident()]))
+        self.last_write = self._stored, record
+        run = self.run if route == () else self._stored
+        if to_text(record) != to_text({**run, "holder": self._holder, "lease_until": lease_until}):
+            wrong.append(list(diff(record, json.loads(to_text(run)), [])))
+
+    monkeypatch.setattr(journal, "seal", sealing)
+    monkeypatch.setattr(journal.Journal, "_append", checked)
+    yield
+    assert wrong == []

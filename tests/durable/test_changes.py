@@ -23,6 +23,10 @@ def test_applying_a_difference_gives_the_same_text(old, new):
     assert json.dumps(old) == json.dumps(new)
 
 
+def test_a_key_that_is_not_text_is_never_in_a_path():
+    assert list(diff({1: "a"}, {}, ["notes"])) == [["set", ["notes"], {}]]
+
+
 def test_a_difference_holds_only_what_changed():
     old = {"gone": 1, "list": ["a", {"n": 1}], "same": [1]}
     new = {"list": ["a", {"n": 2}, "c"], "same": [1], "more": 1}

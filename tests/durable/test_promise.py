@@ -10,7 +10,7 @@ import random
 import pytest
 
 from toolnexus import MemoryRunStore
-from toolnexus.loop.overlap import Wakeup
+from toolnexus.loop.overlap import Threads
 
 from ..stores.app import SetClock
 from ..stores.processes import ROUNDS
@@ -22,13 +22,13 @@ POINTS |= {"model", "event"}
 
 
 @pytest.fixture
-def play(monkeypatch, caplog):
+def play(monkeypatch, caplog, checked_writes):
     caplog.set_level(logging.CRITICAL, "toolnexus")
-    monkeypatch.setattr(Wakeup, "wait", lambda self: None)
+    monkeypatch.setattr(Threads, "wait", lambda self: None)
 
     def play(seed, runs, choose, steps):
         story = Story(seed, runs, runs.clock if runs else SetClock(), choose)
-        monkeypatch.setattr(Wakeup, "on_a_thread", story.on_a_thread)
+        monkeypatch.setattr(Threads, "do", story.on_a_thread)
         story.log.append(f"seed {seed}")
         return story.play(steps)
 

@@ -2,51 +2,71 @@
 
 A change is ["set", path, value], ["delete", path], or ["tail", path, start, items], which
 replaces a list from `start` on. A path is a list of keys and indexes.
+
+A run is compared with a copy of it as it was stored. That copy shares with the run whatever is
+never changed in place: the items of the lists that only grow, and the fields of a call.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from ..base.jsontext import fingerprint
+from ..base.jsontext import copy_json, fingerprint
+from ..run.record import Run
 
 Change = list[Any]
 
 _GROWING = ("messages", "tool_calls", "files", "tools", "history", "requests", "halts")
-_NOT_COMPARED = ("calls", "holder", "lease_until", "seen")
-# Where a host's JSON can be replaced by JSON that `==` takes for the same, as 1 is by true.
-_EXACT = ("messages", "tools", "args", "edit")
+_SET_BY_JOURNAL = ("holder", "lease_until", "seen")
+_OTHERS = [key for key in Run.__annotations__ if key not in (*_GROWING, *_SET_BY_JOURNAL, "calls")]
 
 
-def diff_run(
-    old: Mapping[str, Any], new: Mapping[str, Any], route: tuple[int, ...], path: list[Any]
-) -> Iterator[Change]:
-    """The changes to a run, without reading its transcript again.
+def copy_run(run: Any) -> Any:
+    """A copy that later changes to the run do not reach."""
+    copy = {**run, **{key: run[key].copy() for key in _GROWING}, "calls": _copy_calls(run)}
+    return copy | copy_json({key: run[key] for key in _OTHERS if isinstance(run[key], dict)})
+
+
+def _copy_calls(run: Any) -> list[Any]:
+    return [{**call, "child": call["child"] and copy_run(call["child"])} for call in run["calls"]]
+
+
+def update_copy(copy: Any, run: Any, route: tuple[int, ...], path: list[Any]) -> Iterator[Change]:
+    """Bring a run's copy up to date, and give each change. The transcript is not read again.
 
     With a route, only the call at each of its indexes is looked at. Otherwise every call is.
     """
-    is_revised = old["revision"] != new["revision"]
-    for key, value in new.items():
-        if key in _GROWING and not is_revised:
-            if (known := len(old[key])) < len(value):
-                yield ["tail", [*path, key], known, value[known:]]
-        elif key == "verdicts" and route:
-            continue  # only a claim adds to these, and that is stored whole
-        elif key not in _NOT_COMPARED and (value != old[key] or key in _EXACT):
-            yield from diff(old[key], value, [*path, key])
-    before, calls = old["calls"], new["calls"]
-    if not before or not calls or before[0]["key"] != calls[0]["key"]:  # they are another turn's
-        if before or calls:
-            yield ["set", [*path, "calls"], calls]
-        return
-    for index in route[:1] or range(len(calls)):
-        for key, value in calls[index].items():
-            stored = before[index][key]
-            if key == "child" and stored and value:
-                yield from diff_run(stored, value, route[1:], [*path, "calls", index, key])
-            elif value != stored or (key in _EXACT and not _same(stored, value)):
-                yield ["set", [*path, "calls", index, key], value]
+    is_revised = copy["revision"] != run["revision"]
+    for key in _GROWING:
+        if is_revised:
+            yield from diff(copy[key], run[key], [*path, key])
+            copy[key] = run[key].copy()
+        elif added := run[key][len(copy[key]) :]:
+            yield ["tail", [*path, key], len(copy[key]), added]
+            copy[key] += added
+    for key in _OTHERS:
+        # Only a claim adds to the verdicts, and that is stored whole.
+        if not (route and key == "verdicts") and copy[key] != run[key]:
+            old, copy[key] = copy[key], copy_json(run[key])
+            yield from diff(old, copy[key], [*path, key])
+    before, calls = copy["calls"], run["calls"]
+    if before and calls and before[0]["key"] == calls[0]["key"]:
+        for index in route[:1] or range(len(calls)):
+            yield from _update_call(before[index], calls[index], route[1:], [*path, "calls", index])
+    elif before or calls:  # they are another turn's
+        copy["calls"] = _copy_calls(run)
+        yield ["set", [*path, "calls"], copy["calls"]]
+
+
+def _update_call(copy: Any, call: Any, route: tuple[int, ...], path: list[Any]) -> Iterator[Change]:
+    for key in [key for key in call if call[key] is not copy[key]]:
+        old, new = copy[key], call[key]
+        if key == "child" and old and new:
+            yield from update_copy(old, new, route, [*path, key])
+        elif not _same(old, new):
+            copy[key] = copy_run(new) if key == "child" and new else new
+            yield ["set", [*path, key], copy[key]]
 
 
 def diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
@@ -78,5 +98,6 @@ def _same(old: Any, new: Any) -> bool:
 
 
 def _keeps_order(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether changes key by key would give `new`. A path cannot name a key that is not text."""
     kept = [key for key in old if key in new]
-    return kept == list(new)[: len(kept)]
+    return kept == list(new)[: len(kept)] and set(map(type, old | new)) <= {str}

@@ -8,22 +8,20 @@ courtesy, which keeps others from taking a run from a worker that is still at it
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 from ..base.errors import RunBusy
 from ..base.heartbeat import SHORT_LEASE_S, keep_alive, let_go
-from ..base.jsontext import copy_json
 from ..base.version import FORMAT_VERSION
 from ..loop.scope import Route
 from ..run.queries import open_requests
 from ..run.record import Run
-from ..stores.entries import apply, damaged, replay, seal, to_text
+from ..stores.entries import damaged, replay, seal, to_text
 from ..stores.runs import RunStore, RunSummary
-from .changes import diff_run
+from .changes import copy_run, update_copy
 
 _RENEW_AFTER_S = 1
 
@@ -57,7 +55,7 @@ class Journal:
             return None
         run, is_current = _read(entries, run_id)
         journal = cls(store, run)
-        journal._stored = copy_json(run) if is_current else None
+        journal._stored = copy_run(run) if is_current else None
         journal._has_missed_changes = True  # a claim changes it anywhere
         journal._length, journal._indexed_requests = len(entries), len(run["requests"])
         return journal
@@ -152,15 +150,14 @@ class Journal:
 
     def _append(self, route: Route | None, lease_until: float) -> None:
         self._is_in_doubt = True
-        stored = self._stored
         hold = {"holder": self._holder, "lease_until": lease_until, "seen": self.run["seen"]}
-        if stored is None:
-            text = to_text({**self.run, **hold})
+        run: Any = self._stored
+        if run is None:
+            run = self._stored = data = copy_run(self.run)
         else:
-            changes = [] if route is None else list(diff_run(stored, self.run, route, []))
-            changes += [["set", [key], new] for key, new in hold.items() if new != stored.get(key)]
-            text = to_text(changes)
-        run = self._stored = cast(Run, apply(stored, json.loads(text)))
+            data = [] if route is None else list(update_copy(run, self.run, route, []))
+            data += [["set", [key], new] for key, new in hold.items() if new != run[key]]
+        run.update(hold)
         # Only a write of the whole run can open a request, so most writes need not look for any.
         requests = open_requests(run) if self._has_open_requests or route == () else []
         summary = RunSummary(
@@ -174,7 +171,7 @@ class Journal:
             run["context"] or None,
         )
         new_ids = run["requests"][self._indexed_requests :]
-        if not self._store.append(summary, self._length, seal(text), new_ids):
+        if not self._store.append(summary, self._length, seal(to_text(data)), new_ids):
             raise self._taken_over()
         self._length, self._indexed_requests = self._length + 1, len(run["requests"])
         self._has_open_requests, self._is_in_doubt = bool(requests), False

@@ -52,7 +52,11 @@ class Result(TypedDict):
 
 
 class Call(TypedDict):
-    """One tool call of the current turn."""
+    """One tool call of the current turn.
+
+    A field is given a new value, and never changed in place, which a write would not notice. The
+    one exception is `child`.
+    """
 
     id: str  # the provider's, which is unique only within the turn
     key: str  # ours, which is unique everywhere: the tool's idempotency key

@@ -9,6 +9,7 @@ from .clock import CURRENT_CLOCK
 from .errors import UsageError, cannot_resume
 from .types import Answer, JSONObject, Request, ToolResult, WaitFor
 
+RELAY_KIND = "tool_call"  # the kind of a request that the host itself run some calls
 _LOGIN_PROMPT = "Authorization required to continue"
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import AlreadyAnswered, ResumeError, UnknownRequest, UsageError
 from ..base.jsontext import plain_json, same_json
-from ..base.pausing import as_answer
+from ..base.pausing import RELAY_KIND, as_answer
 from ..base.types import Answer, JSONObject, Request, Tool
 from ..loop.answers import apply_answer, has_unstored_data, is_granted, places_by_key
 from ..loop.nesting import Nesting
@@ -31,7 +31,6 @@ from ..run.queries import (
 from ..run.record import Call, Run
 from ..run.results import result_of
 from ..stores.runs import RunStore
-from ..tools.relay import RELAY_KIND, supplied_results
 from ..tools.toolkit import Toolkit
 from .journal import Journal
 
@@ -188,6 +187,8 @@ class Claim:
         """`is_first` says that the call is the first of those that share the request."""
         is_relay = request_of(place.call)["kind"] == RELAY_KIND
         if is_relay and is_granted(place.call, answer, self._scope.clock.now()):
+            from ..tools.relay import supplied_results
+
             supplied_results(answer, None)  # refuses what the relay tool could not use (RELAY-3)
         apply_answer(place, answer)
 

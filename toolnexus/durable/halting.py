@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from ..base.jsontext import digest
-from ..base.types import RunResult
+from ..base.pausing import RELAY_KIND
+from ..base.types import JSONObject, RunResult
 from ..loop.answers import note_asked
 from ..loop.scope import Scope
 from ..run import states
 from ..run.queries import WAITING, request_of, waiting, walk
 from ..run.record import Run
 from ..run.results import result_of
-from ..tools.relay import is_lone_relay_request, merged_data
 
 
 def prepare_halt(run: Run, scope: Scope) -> RunResult:
@@ -33,9 +34,7 @@ def _show_requests(run: Run, scope: Scope) -> None:
     relays = {
         call["key"]: request_of(call)
         for call in run["calls"]
-        if call["state"] in WAITING
-        and not call["is_shown"]
-        and is_lone_relay_request(request_of(call))
+        if call["state"] in WAITING and not call["is_shown"] and _is_lone_relay(request_of(call))
     }
     taken, shared = set(run["requests"]), None
     for call in waiting(run):
@@ -49,10 +48,20 @@ def _show_requests(run: Run, scope: Scope) -> None:
             taken.add(request["id"])
             run["requests"].append(request["id"])
         if is_relay:
-            shared = shared or {"id": request["id"], "data": merged_data(relays.values())}
+            shared = shared or {"id": request["id"], "data": _merged_data(relays.values())}
             request = {**request, **shared}
         states.show(call, request)
         note_asked(run, call, scope)
+
+
+def _is_lone_relay(request: JSONObject) -> bool:
+    """Whether a request holds relay calls and nothing else, so that it can be joined to others."""
+    return request["kind"] == RELAY_KIND and list(request.get("data", ())) == ["calls"]
+
+
+def _merged_data(requests: Iterable[JSONObject]) -> JSONObject:
+    """The data of one request that asks for all the calls of these."""
+    return {"calls": [made for request in requests for made in request["data"]["calls"]]}
 
 
 def is_unique(request_id: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..base.errors import ResumeError, cannot_resume
 from ..base.jsontext import digest, plain_json
+from ..base.pausing import RELAY_KIND
 from ..base.types import Answer, Message, Request, Tool, ToolResult
 from ..loop.answers import is_granted, note_answered
 from ..loop.place import Place
@@ -13,7 +14,6 @@ from ..run.queries import request_of
 from ..run.record import Call, Run, new_call
 from ..stores.runs import RunStore
 from ..tools.relay import (
-    RELAY_KIND,
     refusal_text,
     relay_calls_of,
     supplied_result,

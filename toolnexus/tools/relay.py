@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from ..base.errors import UsageError, cannot_resume
 from ..base.jsontext import encode
-from ..base.pausing import pending
+from ..base.pausing import RELAY_KIND, pending
 from ..base.types import Answer, JSONObject, JSONSchema, Request, Tool, ToolContext, ToolResult
 
-RELAY_KIND = "tool_call"
 # Listed here too, since the built-ins' folder may be deleted.
 BUILTIN_NAMES = {"bash", "read", "write", "edit", "grep", "glob", "webfetch", "question"}
 BUILTIN_NAMES |= {"apply_patch", "todowrite"}
@@ -86,16 +85,6 @@ def relay_calls_of(request: Request) -> list[JSONObject]:
     """The calls that a `request` asks the host to run, each `{id, name, input, arguments}`."""
     calls = (request.data or {}).get("calls") if is_relay_request(request) else None
     return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
-
-
-def is_lone_relay_request(request: JSONObject) -> bool:
-    """Whether a request holds relay calls and nothing else, so that it can be joined to others."""
-    return request["kind"] == RELAY_KIND and list(request.get("data", ())) == ["calls"]
-
-
-def merged_data(requests: Iterable[JSONObject]) -> JSONObject:
-    """The data of one request that asks for all the calls of these."""
-    return {"calls": [made for request in requests for made in request["data"]["calls"]]}
 
 
 def relay_answer(id: str, results: Iterable[RelayResult]) -> Answer:

@@ -71,6 +71,47 @@ def test_a_cipher_can_be_added_and_its_key_rotated(database, ledger):
     assert "did pay-a" not in database.dump()
 
 
+def test_what_was_stored_earlier_can_be_encrypted_and_an_old_key_dropped(database, ledger):
+    from cryptography.fernet import MultiFernet
+
+    old, new, tools = new_cipher(), new_cipher(), toolkit(ledger.add)
+    with database.open() as plain:
+        client_of(plain).ask("work-private1 pay-private2", tools, id="chat", context={"private": 1})
+        plain.conversations.save("long", [{"private": number} for number in range(250)])
+        plain.tokens.swap("k", None, "private-token")
+        with pytest.raises(UsageError, match="cipher="):
+            plain.encrypt_all()
+    for cipher in (old, MultiFernet([new, old])):
+        with database.open(cipher=cipher) as runs:
+            assert runs.encrypt_all() > 250
+            assert "private" not in database.dump()
+    with pytest.raises(StoreError, match="wrong key"):
+        database.open(cipher=old).unfinished()
+    client = client_of(database.open(cipher=new))
+    [waiting] = client.runs.open_requests()
+    assert client.resume(yes(waiting.request), tools).status == "done"
+    assert list(results_in(client.store.get("chat"))) == ledger.lines()
+    assert client.store.get("long") == [{"private": number} for number in range(250)]
+    assert client.runs.tokens.load("k") == "private-token"
+
+
+def test_encrypting_never_undoes_what_a_worker_writes_meanwhile(database):
+    class Overtaken:
+        def encrypt(self, data):
+            if b"first" in data:
+                worker.conversations.save("c", [{"say": "second"}])
+            return cipher.encrypt(data)
+
+        def decrypt(self, data):
+            return cipher.decrypt(data)
+
+    cipher = new_cipher()
+    worker = database.open(cipher=cipher)
+    worker.conversations.save("c", [{"say": "first"}])
+    database.open(cipher=Overtaken()).encrypt_all()
+    assert worker.conversations.get("c") == [{"say": "second"}]
+
+
 @pytest.mark.parametrize("cipher", [b"hunter2", "hunter2"])
 def test_a_key_is_not_a_cipher(tmp_path, cipher):
     with pytest.raises(UsageError, match=r"Fernet\(key\)") as caught:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from toolnexus import StoreError
-from toolnexus.stores.sql.schema import MIGRATIONS, VERSION, WRITES
+from toolnexus.stores.sql.schema import MIGRATIONS, VERSION
 
 from .processes import ROUNDS, side_by_side
 from .test_sql import add
@@ -105,7 +105,7 @@ def test_a_newer_file_keeps_every_byte(sqlite):
 
 def test_the_schema_changes_only_with_its_version():
     """PostgreSQL keeps the writes, so a database that is not migrated would run the old ones."""
-    from toolnexus.stores.postgres import _function
+    from toolnexus.stores.postgres import WRITES, _function
 
     text = repr([MIGRATIONS, [_function(write) for write in WRITES]])
     assert (VERSION, hashlib.sha256(text.encode()).hexdigest()[:12]) == (2, "3043c0e66c27")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from toolnexus import StoreError, UsageError
+from toolnexus import PostgresRunStore, StoreError, UsageError
 from toolnexus.stores import postgres as postgres_module
 from toolnexus.stores.runs import RunSummary
 from toolnexus.stores.sql import pool
@@ -82,7 +82,7 @@ def test_a_pool_needs_a_size(postgres, size):
 
 def test_callers_are_served_in_the_order_that_they_came():
     served, shared = [], pool.Pool(1, PATIENCE_S)
-    first = shared.place()
+    first = pool.Place(shared._process().line, 1)
     first.wait(0)
     with ThreadPoolExecutor(8) as threads:
         for number in range(8):
@@ -93,8 +93,21 @@ def test_callers_are_served_in_the_order_that_they_came():
     assert served == list(range(8))
 
 
-def test_a_thread_does_not_wait_for_itself(sqlite):
-    store = sqlite.open()
+def test_a_thread_waits_for_sqlite_only_so_long(sqlite):
+    store, taken, done = sqlite.open(timeout_s=0.2), *map(threading.Semaphore, (0, 0))
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(store._database.use, lambda _: (taken.release(), done.acquire()))
+        taken.acquire()
+        with pytest.raises(StoreError, match=r"other threads kept it for 0\.2s"):
+            add(store, "r")
+        store.close()  # this does not wait, and the connection is closed after its use
+        done.release()
+    assert sqlite.files() == [sqlite.address]
+    add(store, "r")
+
+
+def test_a_thread_does_not_wait_for_itself(database):
+    store = database.open(**({"pool_size": 1} if database.kind is PostgresRunStore else {}))
     with pytest.raises(StoreError, match="this thread is already using it"):
         store._database.use(lambda _: store.find("q"))
 
@@ -186,7 +199,8 @@ def test_a_signal_at_any_moment_comes_out_as_itself_and_leaves_nothing_held(data
             else:
                 assert raised[-1] in lost
             locks[-1].__exit__()  # nothing can guard the first instruction of a method
-            assert not store._database.pool.place()._line
+            if size:
+                assert not store._database.pool._process().line
             add(store, f"after-{number}")
             with database.locked():
                 pass

@@ -42,7 +42,7 @@ def close_run(
     if journal and journal.run["status"] in ("running", "pending", "closing"):
         journal.check_free()
         is_behind = chat is not None and chat.is_behind(journal.run, scope.model.dialect)
-        begin_closing(journal, scope, chat if is_behind else None)
+        _begin_closing(journal, scope, chat if is_behind else None)
         if chat and is_behind:
             journal.write(hold=False)
             chat.save(journal.run["messages"])
@@ -51,7 +51,27 @@ def close_run(
     return journal.run["messages"] if journal else None
 
 
-def begin_closing(journal: Journal, scope: Scope, chat: StoredConversation | None) -> None:
+def discard_run(
+    journal: Journal, scope: Scope, chat: StoredConversation | None, messages: list[Message]
+) -> None:
+    """Save a failed run's messages to `chat`, which the caller holds, and then delete its record.
+
+    The record is first stored as "closing". If it could still be taken over, it might run a call
+    of which the conversation says "not run". If the conversation then cannot be saved, no sweep
+    revives the record, and the next ask brings the conversation up to date from it.
+    """
+    if journal.has_let_go():
+        return
+    _begin_closing(journal, scope, chat)
+    if chat:
+        journal.write(hold=False)
+        if chat.is_unchanged(journal.run):
+            chat.save(messages)
+    states.close(journal.run)
+    journal.delete()
+
+
+def _begin_closing(journal: Journal, scope: Scope, chat: StoredConversation | None) -> None:
     """Give each unfinished call its last outcome, and mark the run as one that nobody may resume.
 
     This is stored before the conversation is saved. Otherwise a crash between the two would leave

@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from ..base.clock import Deadline
 from ..base.collector import free_if_dropped
@@ -16,8 +17,12 @@ from ..base.protocols import Dialect
 from ..base.types import Message
 from ..run.record import Run
 from ..run.results import result_of
-from ..stores.conversations import ConversationStore
+from ..stores.conversations import ConversationStore, Snapshot, snapshots_of
 from ..stores.runs import RunStore
+from .digests import Digests
+
+if TYPE_CHECKING:
+    from .journal import Journal
 
 _PATIENCE_S = 600
 _FIRST_POLL_S, _LONGEST_POLL_S = 0.005, 0.25
@@ -39,18 +44,35 @@ class StoredConversation:
         self._thread = threading.get_ident()
         self._store_lock: AbstractContextManager[bool] | None = None
         self._known: list[list[Message]] = []  # what was loaded, and all that was saved since
+        self._last: Snapshot | None = None  # what the store was last found to hold
+        self._digests = Digests()
         self.is_held = False
 
     def load(self) -> list[Message]:
         """The saved transcript, as a copy. It is remembered, so that a change can be noticed."""
-        self._known = [copy_json(self._get())]
+        messages = self._get()
+        is_ours = self._last and self._last.revision  # a host's own store may not give a copy
+        self._known = [messages if is_ours else copy_json(messages)]
         return self._known[0]
 
     def save(self, messages: list[Message]) -> None:
         """Replace the saved transcript."""
         if self._known:
             self._known.append(messages)
-        self._store.save(self.id, messages)
+        self._last = snapshots_of(self._store).save_over(self.id, messages, self._last)
+
+    def save_result(self, run: Run, messages: list[Message], journal: Journal | None) -> None:
+        """Hold the conversation, and save a run that has ended or halted, if it is the newer."""
+        self.hold(Deadline())
+        if not self.is_unchanged(run):
+            return
+        if journal:  # this write also stops a worker that has been taken over
+            self.expect(run, messages)
+            journal.write(None)
+        self.save(messages)
+        if run["status"] == "pending":
+            self.load()  # a store may keep less than it is given
+            run["seen"] = self.digests()
 
     def erase(self, runs: RunStore, deadline: Deadline) -> None:
         """Hold the conversation, and erase it and its runs. Always `release` it after."""
@@ -63,7 +85,9 @@ class StoredConversation:
         delete(self.id)
 
     def _get(self) -> list[Message]:
-        return self._store.get(self.id) or []
+        """The saved transcript. Where the store has revisions, it is read only if it is new."""
+        self._last = snapshots_of(self._store).snapshot(self.id, self._last)
+        return self._last.messages
 
     def hold(self, deadline: Deadline) -> None:
         """Wait until nobody else holds the conversation, and hold it. Always `release` it after."""
@@ -119,12 +143,12 @@ class StoredConversation:
 
     def digests(self) -> list[str]:
         """For a record's `seen`: what the conversation held when it was last loaded or saved."""
-        return [digest(messages) for messages in self._known]
+        return [self._digests.of(messages) for messages in self._known]
 
     def expect(self, run: Run, messages: list[Message]) -> None:
         """Note in the record what is about to be saved. After a crash, either may be there."""
         if run["seen"] is not None:
-            run["seen"] = [*run["seen"], digest(messages)]
+            run["seen"] = [*run["seen"], self._digests.of(messages)]
 
     def is_unchanged(self, run: Run) -> bool:
         """Whether nobody but this run has written the conversation since the run read it."""

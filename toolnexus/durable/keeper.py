@@ -20,12 +20,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..base.clock import Deadline
 from ..base.errors import RunBusy, is_interruption
 from ..base.logs import logger
 from ..base.types import RunResult
 from ..loop.scope import Recorder, Route, Scope
-from ..run import states
 from ..run.record import Run
 from ..run.results import result_of
 from ..stores.runs import RunStore
@@ -94,15 +92,7 @@ class Keeper(Recorder):
         else:
             result = result_of(run, scope.model.dialect)
         if chat:
-            chat.hold(Deadline())
-        if chat and chat.is_unchanged(run):
-            if self.journal:  # this write also stops a worker that has been taken over
-                chat.expect(run, result.messages)
-                self.journal.write(None)
-            chat.save(result.messages)
-            if is_halt:
-                chat.load()  # a store may keep less than it is given
-                run["seen"] = chat.digests()
+            chat.save_result(run, result.messages, self.journal)
         if is_halt or (self.journal and (run["requests"] or run["origin"])):
             self.record().write(hold=False)
         elif self.journal:
@@ -136,25 +126,11 @@ class Keeper(Recorder):
         self.journal = None
 
     def _discard(self, scope: Scope, so_far: RunResult) -> None:
-        """Save what a failed run did to its conversation (MEM-5), and only then delete its record.
+        """Save what a failed run did to its conversation (MEM-5), and leave no record of it."""
+        chat = self.chat if self.chat and self.chat.is_held else None
+        if self.journal:
+            from .closing import discard_run
 
-        The record is first stored as "closing". If it could still be taken over, it might run a
-        call of which the conversation says "not run". If the conversation then cannot be saved, no
-        sweep revives the record, and the next ask brings the conversation up to date from it.
-        """
-        journal, chat = self.journal, self.chat
-        if journal and journal.has_let_go():
-            return
-        if not (chat and chat.is_held):
-            chat = None
-        if journal:
-            from .closing import begin_closing
-
-            begin_closing(journal, scope, chat)
-            if chat:
-                journal.write(hold=False)
-        if chat and chat.is_unchanged(self.run):
+            discard_run(self.journal, scope, chat, so_far.messages)
+        elif chat and chat.is_unchanged(self.run):
             chat.save(so_far.messages)
-        if journal:
-            states.close(self.run)
-            journal.delete()

@@ -115,6 +115,10 @@ class DjangoRunStore(RunStore):
     def forget(self, conversation_id: str) -> None:
         self._store().forget(conversation_id)
 
+    def encrypt_all(self) -> int:
+        """As in `PostgresRunStore`."""
+        return self._store().encrypt_all()
+
     def close(self) -> None:
         """Close this process's connections. A later use opens another."""
         for store in self._by_database.copy().values():

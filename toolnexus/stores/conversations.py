@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import time
-from typing import Protocol
+from abc import ABC, abstractmethod
+from itertools import compress, count
+from operator import is_not
+from types import MethodType
+from typing import NamedTuple, Protocol
 
-from ..base.jsontext import copy_json
+from ..base.jsontext import copy_json, fingerprint
 from ..base.types import JSONObject, Message
 
 
@@ -23,26 +27,103 @@ class ConversationStore(Protocol):
         """Replace the messages of the conversation `id`, all at once."""
 
 
+class Snapshot(NamedTuple):
+    """A conversation as it was read or written. Nobody may change its messages afterwards."""
+
+    messages: list[Message]
+    revision: str  # each save gives a new one. It is empty if there is none to go by.
+
+
+class SnapshotStore(ABC):
+    """A conversation store that can work from a snapshot, so that a save costs what was added."""
+
+    def get(self, id: str) -> list[Message] | None:
+        """Return the messages of the conversation `id`, or None if it has never been saved."""
+        snapshot = self.snapshot(id, None)
+        return snapshot.messages if snapshot.revision else None
+
+    def save(self, id: str, messages: list[Message]) -> None:
+        """Replace the messages of the conversation `id`."""
+        self.save_over(id, messages, None)
+
+    @abstractmethod
+    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+        """Read the conversation `id`, or return `known` itself if it has not been saved since."""
+
+    @abstractmethod
+    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+        """Replace the messages of `id`. If it is still as `known`, only what differs is written."""
+
+
+class _WholeSnapshots(SnapshotStore):
+    """Any other store, which is read and written whole each time."""
+
+    def __init__(self, store: ConversationStore) -> None:
+        self._store = store
+
+    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+        return Snapshot(self._store.get(id) or [], "")
+
+    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+        self._store.save(id, messages)
+        return Snapshot(messages, "")
+
+
+def snapshots_of(store: ConversationStore) -> SnapshotStore:
+    """The store as a `SnapshotStore`. A `get` or `save` of the host's own is never passed by."""
+    owner = getattr(store.save, "__self__", None)  # `store` may only stand for it, as Django's does
+    if isinstance(owner, SnapshotStore) and (store.get, store.save) == (
+        MethodType(SnapshotStore.get, owner),
+        MethodType(SnapshotStore.save, owner),
+    ):
+        return owner
+    return _WholeSnapshots(store)
+
+
+def shared_length(old: list[Message], new: list[Message]) -> int:
+    """How many messages, from the first, are the same JSON in both.
+
+    A run passes on the very objects that it was given, so most need not be looked into.
+    """
+    for index in compress(count(), map(is_not, old, new)):
+        before = fingerprint(old[index])
+        if before is None or before != fingerprint(new[index]):
+            return index
+    return min(len(old), len(new))
+
+
 def newest_first(times: dict[str, float]) -> list[JSONObject]:
     """Turn each conversation's time of last save into the listing that every store gives."""
     ids = sorted(times, key=lambda id: (-times[id], id))
     return [{"id": id, "updated_at": times[id]} for id in ids]
 
 
-class InMemoryConversationStore:
+class InMemoryConversationStore(SnapshotStore):
     """Keeps conversations in this process until they are deleted. It takes and gives copies."""
 
     def __init__(self) -> None:
-        self._saved: dict[str, tuple[list[Message], float]] = {}
+        self._saved: dict[str, tuple[Snapshot, float]] = {}
+        self._revisions = count(1)
 
-    def get(self, id: str) -> list[Message] | None:
-        """Return the messages of the conversation `id`, or None if it has never been saved."""
+    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+        saved = self._own(id)
+        if known and known.revision == saved.revision:
+            return known
+        return Snapshot(copy_json(saved.messages), saved.revision)
+
+    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+        saved, revision = self._own(id), str(next(self._revisions))
+        if known and known.revision == saved.revision:
+            kept = shared_length(known.messages, messages)
+            copy = saved.messages[:kept] + copy_json(messages[kept:])
+        else:
+            copy = copy_json(messages)
+        self._saved[id] = (Snapshot(copy, revision), time.time())
+        return Snapshot(messages, revision)
+
+    def _own(self, id: str) -> Snapshot:
         saved = self._saved.get(id)
-        return copy_json(saved[0]) if saved else None
-
-    def save(self, id: str, messages: list[Message]) -> None:
-        """Replace the messages of the conversation `id`."""
-        self._saved[id] = (copy_json(messages), time.time())
+        return saved[0] if saved else Snapshot([], "")
 
     def delete(self, id: str) -> None:
         """Delete a conversation, if there is one with this id."""

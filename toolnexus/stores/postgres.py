@@ -1,6 +1,6 @@
 """The store for many hosts: PostgreSQL, through psycopg.
 
-Each write is a function in the database, made from its statements in `sql/schema.py`. That makes
+Each write is a function in the database, made from its statements in `sql/`. That makes
 it one round trip, the server keeps its plans even behind PgBouncer, and no transaction ever waits
 for a worker that has frozen.
 """
@@ -9,20 +9,36 @@ from __future__ import annotations
 
 import re
 import selectors
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from ..base.checks import check_number
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import MissingExtra, StoreError, UsageError, interruption_in
+from .sql import conversations, runs, tokens
 from .sql.cipher import Cipher
-from .sql.database import Conflict, Database, Failure, Lost, Rows, Values
+from .sql.database import Connection, Database, Result, Rows, Values
+from .sql.pool import Exhausted, Pool
 from .sql.runs import SQLRunStore
-from .sql.schema import MIGRATIONS, PARAMETER_TYPES, VERSION, WRITES, Write
+from .sql.schema import MIGRATIONS, VERSION, Write
 
 if TYPE_CHECKING:
     from psycopg.pq.abc import PGresult
 
+WRITES = [
+    value
+    for module in (runs, conversations, tokens)
+    for value in vars(module).values()
+    if isinstance(value, Write)
+]
+# The parameters that are not text. Those given to `json_each` are JSON objects of strings.
+_PARAMETER_TYPES = {
+    **dict.fromkeys(("position", "length"), "INTEGER"),
+    **dict.fromkeys(("now", "until", "written_by"), "DOUBLE PRECISION"),
+}
 _SETUP_LOCK = 0x746F6F6C6E657875  # any number that other programs are unlikely to lock
 _GRACE_S = 5  # past `timeout_s`, so that the server's own refusal arrives before we give up on it
 # After an unescaped @ or / in a URL's password, the rest is read as a name, which errors show.
@@ -96,13 +112,41 @@ class _Server(Database):
         self, settings: dict[str, Any], pool_size: int, timeout_s: float, cipher: Cipher | None
     ) -> None:
         name = f"the PostgreSQL database {settings.get('dbname', '')}".rstrip()
-        super().__init__(name, pool_size, timeout_s, cipher)
+        super().__init__(name, timeout_s, cipher)
+        check_number(pool_size, "pool_size", 1)
+        self.pool: Pool[Connection] = Pool(pool_size, timeout_s)
         seconds, ms = max(round(timeout_s), 1), round(timeout_s * 1000)
         patience = {"connect_timeout": seconds, "keepalives_idle": seconds, "tcp_user_timeout": ms}
         self._settings = {**patience, "client_encoding": "UTF8", **settings}
 
     def connect(self) -> _Connection:
         return _Connection(self._settings, self.timeout_s)
+
+    def use(self, work: Callable[[Connection], Result], is_swap: bool = False) -> Result:
+        """Call `work` with a connection, again if that can help, or raise `StoreError`."""
+        give_up, lost = time.monotonic() + self.timeout_s, None
+        while True:
+            try:
+                result = self.pool.use(work, self.open)
+            except (Failure, Exhausted) as failure:
+                if isinstance(failure, Conflict) and time.monotonic() < give_up:
+                    continue
+                if isinstance(failure, Lost) and not lost:
+                    # Most often it broke while it was idle, and then so did the others.
+                    lost = f"the connection was lost ({failure})"
+                    self.pool.close()
+                    continue
+                reason = f"{lost}, and then: {failure}" if lost else str(failure)
+                break
+            if result or not (lost and is_swap):
+                return result
+            reason = f"{lost}, so the write may or may not be stored"
+            break
+        # Raised out here, it is not chained to the driver's exception, which may hold a password.
+        raise StoreError(f"cannot use {self.name}: {reason}")
+
+    def close(self) -> None:
+        self.pool.close()
 
     def prepare(self, connection: _Connection) -> None:
         if self.version(connection, _FIND_TABLES) == VERSION:
@@ -124,6 +168,21 @@ class _Server(Database):
                 f"this role may not {'migrate' if version else 'make'} the tables in {self.name} "
                 f"({denied}); run this as a role that may:\n\nBEGIN;\n{script}COMMIT;"
             ) from None
+
+
+class Failure(Exception):
+    """A driver's error. Only its first line is kept, since the rest may quote stored text."""
+
+    def __init__(self, reason: object) -> None:
+        super().__init__(str(reason).strip().partition("\n")[0])
+
+
+class Lost(Failure):
+    """The connection broke. The statement may or may not have been committed."""
+
+
+class Conflict(Failure):
+    """The database rolled the statement back in favour of another, and it can be tried again."""
 
 
 class _Denied(Failure):
@@ -238,7 +297,7 @@ def _function(write: Write) -> tuple[str, tuple[str, ...]]:
     )
     sql = re.sub(r"json_each\((:\w+)\)", r"json_each_text(\1::json)", sql)
     numbered, names = _numbered(sql.replace("/* ", "").replace(" */", ""))
-    types = ", ".join([PARAMETER_TYPES.get(name, "TEXT") for name in names])
+    types = ", ".join([_PARAMETER_TYPES.get(name, "TEXT") for name in names])
     return numbered.decode().replace("{types}", types), names
 
 

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from ..base.clock import REAL_CLOCK, Clock
-from ..base.errors import StoreError, UsageError, interruption_in
+from ..base.errors import StoreError, UsageError, is_interruption
 from ..base.locks import ProcessLock
-from .sql.cipher import Cipher
-from .sql.database import Connection, Database, Failure, Rows, Values
+from .sql.database import Connection, Database, Result, Rows, Values
 from .sql.runs import SQLRunStore
 from .sql.schema import MIGRATIONS, VERSION, Write
 
+if TYPE_CHECKING:
+    from .sql.cipher import Cipher
+
 _SETTINGS = ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "secure_delete = ON")
-_FOREVER_S = 1e6
 _FIND_TABLES = "SELECT 1 FROM sqlite_master WHERE name = 'toolnexus_schema'"
 
 
@@ -60,23 +64,16 @@ class _Connection:
         self.db = db
 
     def read(self, query: str, values: Values) -> Rows:
-        try:
-            return self.db.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            raise Failure(error) from None
+        return self.db.execute(query, values).fetchall()
 
     def write(self, write: Write, values: Values) -> int:
-        db = self.db
-        try:
-            with db:  # commits, or rolls back
-                db.execute("BEGIN IMMEDIATE")
-                for statement in write.before:
-                    db.execute(statement, values)
-                changed = db.execute(write.guard, values).rowcount
-                for statement in write.then if changed else ():
-                    db.execute(statement, values)
-        except sqlite3.Error as error:
-            raise Failure(error) from None
+        with self.db as db:  # commits, or rolls back
+            db.execute("BEGIN IMMEDIATE")
+            for statement in write.before:
+                db.execute(statement, values)
+            changed = db.execute(write.guard, values).rowcount
+            for statement in write.then if changed else ():
+                db.execute(statement, values)
         return changed
 
     def close(self) -> None:
@@ -85,22 +82,68 @@ class _Connection:
 
 
 class _File(Database):
+    """SQLite has one writer at a time, so a process's threads take turns with one connection."""
+
     def __init__(self, path: str, timeout_s: float, cipher: Cipher | None) -> None:
-        # SQLite has one writer at a time, so more connections would only wait for each other.
-        super().__init__(f"the SQLite database {path}", 1, timeout_s, cipher)
+        super().__init__(f"the SQLite database {path}", timeout_s, cipher)
         self._path = path
+        # Both are by process id, since a server such as uWSGI forks without Python's hooks.
+        self._idle: dict[int, Connection] = {}
+        self._turns: dict[int, Any] = {}
         with _files_lock():
             _files.add(self)
 
-    def connect(self) -> _Connection:
-        self.pool.close_inherited()  # a server such as uWSGI forks without Python's hooks
+    def turn(self, pid: int) -> Any:
+        """The lock on the connection. An `RLock` knows whether this thread has taken it."""
+        return self._turns.get(pid) or self._turns.setdefault(pid, threading.RLock())
+
+    def use(self, work: Callable[[Connection], Result], is_swap: bool = False) -> Result:
+        turn = self.turn(pid := os.getpid())
+        if turn._is_owned():  # as in a signal handler
+            raise StoreError(f"cannot use {self.name}: this thread is already using it")
         try:
-            self._create()
-            db = sqlite3.connect(
-                self._path, timeout=self.timeout_s, isolation_level=None, check_same_thread=False
-            )
-        except (OSError, sqlite3.Error) as error:
-            raise interruption_in(error) or Failure(error) from None
+            try:
+                if not turn.acquire(timeout=self.timeout_s):
+                    raise sqlite3.OperationalError(f"other threads kept it for {self.timeout_s:g}s")
+                return self._lend(pid, work)
+            finally:
+                if turn._is_owned():  # a signal handler may raise just after it is taken
+                    turn.release()
+        except BaseException as error:
+            if turn._is_owned():  # or just before it is released
+                turn.release()
+            if isinstance(error, sqlite3.Error) or (
+                isinstance(error, OSError) and not is_interruption(error)
+            ):
+                raise StoreError(f"cannot use {self.name}: {error}") from None
+            raise
+
+    def _lend(self, pid: int, work: Callable[[Connection], Result]) -> Result:
+        connection = self._idle.pop(pid, None) or self.open()
+        idle = self._idle
+        try:
+            result = work(connection)
+        except BaseException:
+            connection.close()
+            raise
+        if idle is self._idle:
+            idle[pid] = connection
+        else:  # the store was closed meanwhile
+            connection.close()
+        return result
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, {}
+        with suppress(KeyError):
+            while True:
+                idle.popitem()[1].close()
+
+    def connect(self) -> _Connection:
+        self.close()  # any connection that came through a fork
+        self._create()
+        db = sqlite3.connect(
+            self._path, timeout=self.timeout_s, isolation_level=None, check_same_thread=False
+        )
         return _Connection(db)
 
     def prepare(self, connection: _Connection) -> None:
@@ -143,7 +186,7 @@ class _File(Database):
             try:
                 connection.read("PRAGMA journal_mode = WAL", {})
                 return
-            except Failure as error:  # unlike other statements, this one does not wait for a lock
+            except sqlite3.Error as error:  # unlike the other statements, this waits for no lock
                 if "locked" not in str(error) or time.monotonic() > give_up:
                     raise
                 time.sleep(0.005)
@@ -162,10 +205,8 @@ def _before_fork() -> None:
     """
     _held_for_fork.enter_context(_files_lock())
     for file in _files:
-        place = file.pool.place()
-        _held_for_fork.callback(place.leave)
-        place.wait(_FOREVER_S)
-        file.pool.close()
+        _held_for_fork.enter_context(file.turn(os.getpid()))
+        file.close()
 
 
 def _after_fork() -> None:

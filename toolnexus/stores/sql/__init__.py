@@ -1,7 +1,7 @@
-"""What the SQLite and PostgreSQL stores share: tables, writes, a pool, and the three stores.
+"""What the SQLite and PostgreSQL stores share.
 
-runs.py, conversations.py, tokens.py    the stores, which know no driver
-schema.py                               the tables, and every write to them
-database.py                             first use, retries and errors; a driver subclasses it
-pool.py, cipher.py                      connections, and encryption
+runs.py, conversations.py, tokens.py    the three stores, each with its SQL; they know no driver
+schema.py                               the tables
+database.py                             a connection's first use; a driver subclasses it
+pool.py, cipher.py                      a server's connections, and encryption
 """

@@ -5,20 +5,17 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Sequence
-from typing import NamedTuple
 from weakref import ref
 
 from ...base.clock import REAL_CLOCK, Clock
 from ...base.errors import RunBusy, StoreError, UsageError
 from ...base.heartbeat import SHORT_LEASE_S, keep_alive, let_go
-from ...base.jsontext import fingerprint
 from ...base.locks import ProcessLock
 from ...base.types import JSONObject, Message
-from ..conversations import newest_first
+from ..conversations import Snapshot, SnapshotStore, newest_first, shared_length
 from ..entries import to_text
-from . import schema
 from .database import Database
+from .schema import Write, key_of
 
 # One statement, so one snapshot: the messages, and a row that says how many there should be.
 _LOAD = (
@@ -26,22 +23,75 @@ _LOAD = (
     "UNION ALL SELECT length, revision, holder FROM toolnexus_conversations "
     "WHERE conversation = :conversation"
 )
+_REVISION = "SELECT revision FROM toolnexus_conversations WHERE conversation = :conversation"
 _LIST = "SELECT id, updated_at FROM toolnexus_conversations WHERE revision <> ''"
 
+_THIS = "conversation = :conversation"
+_DELETE_MESSAGES = f"DELETE FROM toolnexus_messages WHERE {_THIS}"
 
-class _Stored(NamedTuple):
-    """What the database held, as far as a save needs to know it."""
+# `holder` is empty for a save that is made without the lock.
+SAVE_CONVERSATION = Write(
+    "save_conversation",
+    before=(
+        "INSERT INTO toolnexus_conversations (conversation, id) SELECT :conversation, :id "
+        "WHERE :holder = '' AND :old = '' ON CONFLICT DO NOTHING",
+    ),
+    guard="UPDATE toolnexus_conversations SET revision = :new, length = :length, updated_at = :now "
+    f"WHERE {_THIS} AND revision = :old AND :holder IN ('', holder)",
+    then=(
+        f"{_DELETE_MESSAGES} AND position >= :position",
+        "INSERT INTO toolnexus_messages "
+        "SELECT :conversation, CAST(key AS INTEGER), value FROM json_each(:messages)",
+    ),
+)
+DELETE_CONVERSATION = Write(
+    "delete_conversation",
+    f"UPDATE toolnexus_conversations SET revision = '', length = 0 WHERE {_THIS}",
+    (_DELETE_MESSAGES, f"DELETE FROM toolnexus_conversations WHERE {_THIS} AND held_until <= :now"),
+)
+FORGET_CONVERSATION = Write(
+    "forget_conversation",
+    # This locks the runs, so that none can be claimed between the check and the deletion.
+    before=(f"UPDATE toolnexus_runs SET length = length WHERE {_THIS}",),
+    guard="INSERT INTO toolnexus_conversations AS held (conversation, id) SELECT :conversation, '' "
+    f"WHERE NOT EXISTS (SELECT 1 FROM toolnexus_runs WHERE {_THIS} AND lease_until > :now) "
+    "ON CONFLICT (conversation) DO UPDATE SET revision = '' "
+    "WHERE held.held_until <= :now OR held.holder = :holder",
+    then=(
+        f"DELETE FROM toolnexus_runs WHERE {_THIS} AND lease_until <= :now",
+        # The caller's own lock goes too, or giving it back would write the id to the disk again.
+        f"DELETE FROM toolnexus_conversations WHERE {_THIS}",
+    ),
+)
+# `previous` is a holder of the same process that is known to be gone.
+LOCK_CONVERSATION = Write(
+    "lock_conversation",
+    "INSERT INTO toolnexus_conversations AS held (conversation, id, holder, held_until) "
+    "VALUES (:conversation, :id, :holder, :until) "
+    "ON CONFLICT (conversation) DO UPDATE SET holder = :holder, held_until = :until "
+    "WHERE held.held_until <= :now OR held.holder IN (:holder, :previous)",
+)
+RENEW_CONVERSATION = Write(
+    "renew_conversation",
+    f"UPDATE toolnexus_conversations SET held_until = :until WHERE {_THIS} AND holder = :holder",
+)
+UNLOCK_CONVERSATION = Write(
+    "unlock_conversation",
+    "UPDATE toolnexus_conversations SET holder = '', held_until = 0 "
+    f"WHERE {_THIS} AND holder = :holder",
+    (f"DELETE FROM toolnexus_conversations WHERE {_THIS} AND revision = ''",),
+)
 
-    revision: str  # empty if nothing is saved
-    holder: str
-    fingerprints: Sequence[bytes | None]
+
+_NOT_MESSAGES = "messages must be a list of dicts, such as result.messages"
 
 
-class SQLConversationStore:
+class SQLConversationStore(SnapshotStore):
     """A conversation store that every process on the database shares. It is `runs.conversations`.
 
     An id is any text. Each method raises `StoreError` if the database fails, and `UsageError` if
-    the id is empty or not a str.
+    the id is empty or not a str. A save writes only the messages from the first changed one on.
+    It raises `RunBusy` if this process took the conversation's lock and has lost it to another.
     """
 
     def __init__(self, database: Database, lease_s: float, clock: Clock) -> None:
@@ -50,44 +100,28 @@ class SQLConversationStore:
         self._locks: dict[tuple[int, str], tuple[ref[ConversationLock], str]] = {}
         self._guard = ProcessLock()
 
-    def get(self, id: str) -> list[Message] | None:
-        """Return the messages of the conversation `id`, or None if it has never been saved."""
-        messages, stored = self._read(id)
-        if lock := self._held_lock(id):
-            lock.stored = stored
-        return messages if stored.revision else None
+    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+        if known:
+            rows = self._database.read(_REVISION, conversation=_key(id))
+            if known.revision == (rows[0][0] if rows else ""):
+                return known
+        return self._read(id)[0]
 
-    def save(self, id: str, messages: list[Message]) -> None:
-        """Replace a conversation. Only the messages from the first changed one on are written.
-
-        Args:
-            id: The conversation.
-            messages: All of its messages.
-
-        Raises:
-            RunBusy: This process took the conversation's lock, and has lost it to another.
-            UsageError: `messages` is not a list of dicts.
-        """
-        if not isinstance(messages, list) or False in [isinstance(m, dict) for m in messages]:
-            raise UsageError("messages must be a list of dicts, such as result.messages")
-        revision, fingerprints = os.urandom(12).hex(), list(map(fingerprint, messages))
-        lock = self._held_lock(id)
-        stored = lock.stored if lock else None
-        while True:
-            new = _Stored(revision, lock.holder if lock else "", fingerprints)
-            if stored and self._write(id, messages, stored, new):
-                break
-            _, stored = self._read(id)
-            lock = self._held_lock(id)
-            if lock and lock.holder == new.holder != stored.holder:
+    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+        if not isinstance(messages, list):
+            raise UsageError(_NOT_MESSAGES)
+        new, lock = Snapshot(messages, os.urandom(12).hex()), self._held_lock(id)
+        while not (known and self._write(id, known, new, lock.holder if lock else "")):
+            known, holder = self._read(id)
+            was_held, lock = lock, self._held_lock(id)
+            if lock and lock is was_held and lock.holder != holder:
                 raise RunBusy(f"another worker has taken over conversation {id!r}")
-        if lock:
-            lock.stored = new
+        return new
 
     def delete(self, id: str) -> None:
         """Delete a conversation's messages, if it has any. `forget` erases its runs too."""
         now = self._clock.now()
-        self._database.write(schema.DELETE_CONVERSATION, conversation=_key(id), now=now)
+        self._database.write(DELETE_CONVERSATION, conversation=_key(id), now=now)
 
     def lock(self, id: str) -> ConversationLock:
         """Make a context manager that tries once to hold a conversation, and gives whether it does.
@@ -104,7 +138,7 @@ class SQLConversationStore:
         lock = self._held_lock(id)
         holder = lock.holder if lock and lock.thread == threading.get_ident() else ""
         values = {"conversation": _key(id), "holder": holder, "now": self._clock.now()}
-        if not self._database.write(schema.FORGET_CONVERSATION, **values):
+        if not self._database.write(FORGET_CONVERSATION, **values):
             raise RunBusy(f"a worker is using conversation {id!r}; try again")
         self._database.scrub()
 
@@ -114,7 +148,8 @@ class SQLConversationStore:
         lock = known[0]() if known else None
         return lock if lock and lock.is_held else None
 
-    def _read(self, id: str) -> tuple[_Messages, _Stored]:
+    def _read(self, id: str) -> tuple[Snapshot, str]:
+        """Return the conversation, and the holder of its lock."""
         texts, length, revision, holder = {}, 0, "", ""
         for number, text, held_by in self._database.read(_LOAD, conversation=_key(id)):
             if held_by is None:
@@ -125,31 +160,28 @@ class SQLConversationStore:
             messages = json.loads(f"[{','.join([texts[n] for n in range(length)])}]")
         except (KeyError, json.JSONDecodeError):
             raise StoreError(f"conversation {id!r} is damaged in {self._database.name}") from None
-        return messages, _Stored(revision, holder, list(map(fingerprint, messages)))
+        return Snapshot(messages, revision), holder
 
-    def _write(self, id: str, messages: _Messages, old: _Stored, new: _Stored) -> bool:
-        kept = 0
-        for was, now in zip(old.fingerprints, new.fingerprints):
-            if now is None or was != now:
-                break
-            kept += 1
-        texts = map(to_text, messages[kept:])
+    def _write(self, id: str, old: Snapshot, new: Snapshot, holder: str) -> bool:
+        """Store what differs, unless the conversation is no longer `old` or the lock is lost."""
+        kept = shared_length(old.messages, new.messages)
+        added = new.messages[kept:]
+        if not all(isinstance(message, dict) for message in added):
+            raise UsageError(_NOT_MESSAGES)
+        texts = [self._database.sealer.seal(to_text(message)) for message in added]
         changed = self._database.write(
-            schema.SAVE_CONVERSATION,
+            SAVE_CONVERSATION,
             conversation=_key(id),
             id=json.dumps(id),
-            holder=new.holder,
+            holder=holder,
             old=old.revision,
             new=new.revision,
             position=kept,
-            length=len(messages),
-            messages=json.dumps(dict(enumerate(map(self._database.sealer.seal, texts), kept))),
+            length=len(new.messages),
+            messages=json.dumps(dict(enumerate(texts, kept))),
             now=self._clock.now(),
         )
         return bool(changed)
-
-
-_Messages = list[Message]  # inside the class above, `list` is the method
 
 
 class ConversationLock:
@@ -167,7 +199,6 @@ class ConversationLock:
         self.is_held = False
         self.holder = os.urandom(12).hex()
         self.thread = threading.get_ident()
-        self.stored: _Stored | None = None  # as last read or written under this lock
 
     def __enter__(self) -> bool:
         try:
@@ -188,7 +219,7 @@ class ConversationLock:
 
     def beat(self) -> None:
         """Renew the lease. The heartbeat calls this."""
-        self._write(schema.RENEW_CONVERSATION)
+        self._write(RENEW_CONVERSATION)
 
     def _take(self) -> bool:
         store = self._store
@@ -202,7 +233,7 @@ class ConversationLock:
         if store._clock is REAL_CLOCK and keep_alive(self):
             self._lease_s = SHORT_LEASE_S
         self._may_hold = True
-        self.is_held = self._may_hold = self._write(schema.LOCK_CONVERSATION, previous)
+        self.is_held = self._may_hold = self._write(LOCK_CONVERSATION, previous)
         return self.is_held
 
     def _give_back(self) -> None:
@@ -212,13 +243,13 @@ class ConversationLock:
         let_go(self)
         try:
             if self._may_hold:
-                self._write(schema.UNLOCK_CONVERSATION)
+                self._write(UNLOCK_CONVERSATION)
             self._store._locks.pop(self._place, None)
         except StoreError:
             pass  # the lease runs out
         self._is_open = False
 
-    def _write(self, write: schema.Write, previous: str = "") -> bool:
+    def _write(self, write: Write, previous: str = "") -> bool:
         now = self._store._clock.now()
         changed = self._store._database.write(
             write,
@@ -235,4 +266,4 @@ class ConversationLock:
 def _key(id: str) -> str:
     if not isinstance(id, str) or not id:
         raise UsageError(f"a conversation id must be a str that is not empty, not {id!r}")
-    return schema.key_of(id)
+    return key_of(id)

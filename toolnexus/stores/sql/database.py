@@ -1,45 +1,32 @@
-"""One SQL database as the stores see it: reads, writes, its first use, and its failures."""
+"""One SQL database as the stores see it: reads, writes, and the first use of a connection."""
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Callable, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Protocol, TypeVar
 
 from ...base.checks import check_number
 from ...base.errors import StoreError
-from .cipher import Cipher, Sealer
-from .pool import Exhausted, Pool
-from .schema import ADD_TOKEN, NEVER, VERSION, Write
+from .schema import VERSION, Write
+
+if TYPE_CHECKING:
+    from .cipher import Cipher
 
 Values = Mapping[str, Any]  # by the name that follows a colon in the SQL
 Rows = list[tuple[Any, ...]]  # a number may come as its text
-_Result = TypeVar("_Result")
+Result = TypeVar("Result")
 
-_KEY_CHECK = "cipher"  # the name of a token that holds this same word, encrypted
-
-
-class Failure(Exception):
-    """A driver's error. Only its first line is kept, since the rest may quote stored text."""
-
-    def __init__(self, reason: object) -> None:
-        super().__init__(str(reason).strip().partition("\n")[0])
-
-
-class Lost(Failure):
-    """The connection broke. The statement may or may not have been committed."""
-
-
-class Conflict(Failure):
-    """The database rolled the statement back in favour of another, and it can be tried again."""
+CIPHER_MARK = "cipher:"  # everything that is stored in the clear is JSON, which cannot start so
+# A database that has been used with a cipher has a token of this name, which it encrypted.
+KEY_CHECK = "SELECT secret FROM toolnexus_tokens WHERE name = 'cipher'"
 
 
 class Connection(Protocol):
-    """Each call is one transaction, and raises `Failure` if the database does not do it."""
+    """Each call is one transaction."""
 
     def read(self, query: str, values: Values) -> Rows:
-        """Return the rows of a query."""
+        """Return the rows of a statement."""
 
     def write(self, write: Write, values: Values) -> int:
         """Commit a write to the disk, and return how many rows its guard changed."""
@@ -48,15 +35,38 @@ class Connection(Protocol):
         """Close the connection, which rolls back whatever is open."""
 
 
-class Database(ABC):
-    """A pool of connections, each of which has found the tables and the cipher's key in order."""
+class Sealer:
+    """Turns ASCII text into what is stored, and back. This one has no cipher."""
 
-    def __init__(self, name: str, pool_size: int, timeout_s: float, cipher: Cipher | None) -> None:
+    def __init__(self, database: str) -> None:
+        self.database = database
+
+    def seal(self, text: str) -> str:
+        """Return what to store for this text."""
+        return text
+
+    def unseal(self, stored: str) -> str:
+        """Return the text, or raise `StoreError` if it is encrypted with a key that this lacks."""
+        if stored.startswith(CIPHER_MARK):
+            raise StoreError(f"{self.database} is encrypted; pass the cipher= that wrote it")
+        return stored
+
+    def check_key(self, connection: Connection) -> None:
+        """Stop a worker with another key, or none, before it writes what the rest cannot read."""
+        for (secret,) in connection.read(KEY_CHECK, {}):
+            self.unseal(secret)
+
+
+class Database(ABC):
+    """Connections, each of which has found the tables and the cipher's key in order."""
+
+    def __init__(self, name: str, timeout_s: float, cipher: Cipher | None) -> None:
         check_number(timeout_s, "timeout_s", 0.001, whole=False)
-        check_number(pool_size, "pool_size", 1)
-        self.name, self.timeout_s = name, timeout_s
-        self.sealer = Sealer(cipher, name)
-        self.pool: Pool[Connection] = Pool(pool_size, timeout_s)
+        self.name, self.timeout_s, self.sealer = name, timeout_s, Sealer(name)
+        if cipher is not None:
+            from .cipher import CipherSealer
+
+            self.sealer = CipherSealer(name, cipher)
 
     @abstractmethod
     def connect(self) -> Connection:
@@ -65,6 +75,17 @@ class Database(ABC):
     @abstractmethod
     def prepare(self, connection: Any) -> None:
         """Make or migrate the tables, in one transaction that others who race to it wait for."""
+
+    @abstractmethod
+    def use(self, work: Callable[[Connection], Result], is_swap: bool = False) -> Result:
+        """Call `work` with a connection from `open`, and close that if it raises.
+
+        `is_swap` is as in `Write`. A failure of the database is raised as a `StoreError`.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Close this process's connections: the idle ones now, and the others after their use."""
 
     def scrub(self) -> None:  # noqa: B027
         """After an erasure, remove the copies that the database would keep for a while."""
@@ -93,46 +114,13 @@ class Database(ABC):
             )
         return int(version)
 
-    def use(self, work: Callable[[Connection], _Result], is_swap: bool = False) -> _Result:
-        """Call `work` with a connection, again if that can help, or raise `StoreError`."""
-        give_up, lost = time.monotonic() + self.timeout_s, None
-        while True:
-            try:
-                result = self.pool.use(work, self._open)
-            except (Failure, Exhausted) as failure:
-                if isinstance(failure, Conflict) and time.monotonic() < give_up:
-                    continue
-                if isinstance(failure, Lost) and not lost:
-                    # Most often it broke while it was idle, and then so did the others.
-                    lost = f"the connection was lost ({failure})"
-                    self.pool.close()
-                    continue
-                reason = f"{lost}, and then: {failure}" if lost else str(failure)
-                break
-            if result or not (lost and is_swap):
-                return result
-            reason = f"{lost}, so the write may or may not be stored"
-            break
-        # Raised out here, it is not chained to the driver's exception, which may hold a password.
-        raise StoreError(f"cannot use {self.name}: {reason}")
-
-    def _open(self) -> Connection:
+    def open(self) -> Connection:
+        """Open a connection that is ready for use."""
         connection = self.connect()
         try:
             self.prepare(connection)
-            self._check_key(connection)
+            self.sealer.check_key(connection)
         except BaseException:
             connection.close()
             raise
         return connection
-
-    def _check_key(self, connection: Connection) -> None:
-        """Stop a worker with another key, or none, before it writes what the rest cannot read."""
-        query, name = "SELECT secret FROM toolnexus_tokens WHERE name = :name", {"name": _KEY_CHECK}
-        rows = connection.read(query, name)
-        if not rows and self.sealer.is_on:
-            sealed = self.sealer.seal(_KEY_CHECK)
-            connection.write(ADD_TOKEN, {**name, "new": sealed, "until": NEVER, "now": 0})
-            rows = connection.read(query, name)
-        if rows and self.sealer.unseal(rows[0][0]) != _KEY_CHECK:
-            raise StoreError(f"cannot decrypt {self.name}: the cipher has the wrong key")

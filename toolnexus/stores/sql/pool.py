@@ -1,4 +1,4 @@
-"""A process's connections to one database, lent to one thread or greenlet at a time.
+"""A process's connections to one server, lent to one thread or greenlet at a time.
 
 A signal handler may raise at any instant, so no count is kept that an exception could leave
 wrong. Callers stand in a line, the first `size` of them may go ahead, and leaving the line can be
@@ -103,22 +103,12 @@ class Pool(Generic[_Connection]):
             place.leave()  # the exception may have cut the first one short
             raise
 
-    def place(self) -> Place:
-        """Make a place in this process's line, for a caller that only keeps others out."""
-        return Place(self._process().line, self._size)
-
     def close(self) -> None:
         """Close this process's connections: the idle ones now, and the others as they return."""
         process = self._process()
         idle, process.idle = process.idle, []
         while connection := _pop(idle, -1):
             connection.close()
-
-    def close_inherited(self) -> None:
-        """Close the connections that came through a fork."""
-        for pid in self._processes.keys() - {os.getpid()}:
-            for connection, _ in self._processes.pop(pid).idle:
-                connection.close()
 
     def _process(self) -> _Process[_Connection]:
         pid = os.getpid()

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...base.clock import REAL_CLOCK, Clock
 from ...base.errors import StoreError
+from ...base.lazy import on_first_use
 from ..runs import RunStore, RunSummary
-from . import schema
-from .conversations import SQLConversationStore
 from .database import Database
-from .schema import key_of
-from .tokens import SQLTokenStore
+from .schema import Write, key_of
+
+if TYPE_CHECKING:
+    from .conversations import SQLConversationStore
+    from .tokens import SQLTokenStore
 
 # Each load is one statement, so one snapshot: the entries, and a row that gives their number.
 _LOAD = (
@@ -30,25 +32,65 @@ _LOAD_BY_REQUEST = (
 _FIND = "SELECT run_id FROM toolnexus_requests WHERE request = :request"
 _UNFINISHED = "status IN ('running', 'pending')"
 
+_PURGE_BATCH = 500  # a purge lets other writers in between batches
+
+_ADD_ENTRY = "INSERT INTO toolnexus_entries VALUES (:run, :position, :entry)"
+_ADD_REQUESTS = (
+    "INSERT INTO toolnexus_requests SELECT :run, key, value FROM json_each(:requests) "
+    "WHERE true ON CONFLICT DO NOTHING"
+)
+START_RUN = Write(
+    "start_run",
+    "INSERT INTO toolnexus_runs VALUES (:run, 1, :status, :conversation, :until, :now, :summary) "
+    "ON CONFLICT DO NOTHING",
+    (_ADD_ENTRY, _ADD_REQUESTS),
+    is_swap=True,
+)
+EXTEND_RUN = Write(
+    "extend_run",
+    "UPDATE toolnexus_runs SET length = length + 1, status = :status, "
+    "conversation = :conversation, lease_until = :until, updated_at = :now, summary = :summary "
+    "WHERE run = :run AND length = :position",
+    (_ADD_ENTRY,),
+    is_swap=True,
+)
+EXTEND_ASKING_RUN = EXTEND_RUN._replace(name="extend_asking_run", then=START_RUN.then)
+DELETE_RUN = Write(
+    "delete_run", "DELETE FROM toolnexus_runs WHERE run = :run AND length = :position", is_swap=True
+)
+# PostgreSQL reads the comment as SQL, so that no worker can claim a run that has been chosen.
+PURGE_RUNS = Write(
+    "purge_runs",
+    "DELETE FROM toolnexus_runs WHERE run IN (SELECT run FROM toolnexus_runs "
+    "WHERE status IN ('done', 'incomplete', 'closed', :running, :pending) "
+    f"AND updated_at <= :written_by AND lease_until <= :now LIMIT {_PURGE_BATCH} "
+    "/* FOR UPDATE SKIP LOCKED */)",
+)
+
 _Store = TypeVar("_Store", bound="SQLRunStore")
 
 
 class SQLRunStore(RunStore):
-    """Runs, conversations and tokens in one database. `RunStore` documents the methods.
-
-    Attributes:
-        conversations: The conversation store, which a client with no `store=` uses.
-        tokens: The token store, for logins to MCP servers.
-    """
-
-    conversations: SQLConversationStore
+    """Runs, conversations and tokens in one database. `RunStore` documents the methods."""
 
     def __init__(self, database: Database, lease_s: float, clock: Clock) -> None:
         super().__init__(lease_s, clock)
         self._database = database
         self.heartbeat = clock is REAL_CLOCK  # a beat comes in real time, so a lease must too
-        self.conversations = SQLConversationStore(database, lease_s, clock)
-        self.tokens = SQLTokenStore(database, clock)
+
+    @on_first_use
+    def conversations(self) -> SQLConversationStore:  # type: ignore[override]
+        """The conversation store, which a client with no `store=` uses."""
+        from .conversations import SQLConversationStore
+
+        return SQLConversationStore(self._database, self.lease_s, self.clock)
+
+    @on_first_use
+    def tokens(self) -> SQLTokenStore:
+        """The token store, for logins to MCP servers."""
+        from .tokens import SQLTokenStore
+
+        return SQLTokenStore(self._database, self.clock)
 
     def load(self, run_id: str) -> list[str]:
         return self._entries(run_id, self._database.read(_LOAD, run=key_of(run_id)))
@@ -65,9 +107,9 @@ class SQLRunStore(RunStore):
     ) -> bool:
         seal, conversation = self._database.sealer.seal, summary.conversation
         requests = {key_of(id): json.dumps(summary.run_id) for id in request_ids}
-        extend = schema.EXTEND_ASKING_RUN if requests else schema.EXTEND_RUN
+        extend = EXTEND_ASKING_RUN if requests else EXTEND_RUN
         changed = self._database.write(
-            extend if position else schema.START_RUN,
+            extend if position else START_RUN,
             run=key_of(summary.run_id),
             position=position,
             status=summary.status,
@@ -96,13 +138,13 @@ class SQLRunStore(RunStore):
         statuses = {status: status if unfinished else "" for status in ("running", "pending")}
         total = 0
         while deleted := self._database.write(
-            schema.PURGE_RUNS, written_by=time, now=self.clock.now(), **statuses
+            PURGE_RUNS, written_by=time, now=self.clock.now(), **statuses
         ):
             total += deleted
         return total
 
     def delete(self, run_id: str, position: int) -> bool:
-        return bool(self._database.write(schema.DELETE_RUN, run=key_of(run_id), position=position))
+        return bool(self._database.write(DELETE_RUN, run=key_of(run_id), position=position))
 
     def forget(self, conversation_id: str) -> None:
         """Erase a conversation's messages and every run of it, in one transaction.
@@ -116,9 +158,25 @@ class SQLRunStore(RunStore):
         """
         self.conversations._forget(conversation_id)
 
+    def encrypt_all(self) -> int:
+        """Encrypt all that is stored with the cipher's present key, even what has an older one.
+
+        Workers may go on meanwhile. If it is cut short, call it again.
+
+        Returns:
+            How many rows it went through.
+
+        Raises:
+            UsageError: The store has no cipher.
+            StoreError: The database failed, or the cipher cannot decrypt a row.
+        """
+        from .cipher import encrypt_all
+
+        return encrypt_all(self._database)
+
     def close(self) -> None:
         """Close this process's connections. A later use opens another."""
-        self._database.pool.close()
+        self._database.close()
 
     def __enter__(self: _Store) -> _Store:
         return self

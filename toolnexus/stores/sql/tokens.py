@@ -7,9 +7,26 @@ import json
 from ...base.clock import Clock
 from ...base.tokens import TokenStore
 from .database import Database
-from .schema import ADD_TOKEN, NEVER, REPLACE_TOKEN, key_of
+from .schema import Write, key_of
 
 _LOAD = "SELECT secret FROM toolnexus_tokens WHERE name = :name AND expires_at > :now"
+
+NEVER = 1e18  # as an expiry
+_DELETE_EXPIRED = ("DELETE FROM toolnexus_tokens WHERE expires_at <= :now",)
+ADD_TOKEN = Write(
+    "add_token",
+    "INSERT INTO toolnexus_tokens VALUES (:name, :new, :until) ON CONFLICT DO NOTHING",
+    before=_DELETE_EXPIRED,
+    is_swap=True,
+)
+# A token is deleted by giving it an expiry in the past.
+REPLACE_TOKEN = Write(
+    "replace_token",
+    "UPDATE toolnexus_tokens SET secret = :new, expires_at = :until "
+    "WHERE name = :name AND secret = :old AND expires_at > :now",
+    _DELETE_EXPIRED,
+    is_swap=True,
+)
 
 
 class SQLTokenStore(TokenStore):

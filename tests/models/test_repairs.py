@@ -319,12 +319,12 @@ def test_a_new_process_finds_again_every_repair_of_a_long_life(style):
     class Terse(Rig):  # It gives no numbers, and does not say which image it refuses.
         def request(self, method, url, headers, body, *rest):
             sent = b"".join(body)
-            fault = (len(sent) > 40_000 and "context window") or (b"YmFk" in sent and "Bad image")
+            fault = (len(sent) > 90_000 and "context window") or (b"YmFk" in sent and "Bad image")
             self.replies = [refusal(fault) if fault else answer(style)]
             return super().request(method, url, headers, body, *rest)
 
     rig = Terse(style=style)
-    assert rig.run(history=seen(*[picture("bad"), "word " * 200] * 1000)).status == "done"
+    assert rig.run(history=seen(*[picture("bad"), "word " * 2000] * 100)).status == "done"
     assert len(json.dumps(rig.bodies[-1])) > 10_000
 
 

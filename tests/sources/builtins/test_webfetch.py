@@ -148,6 +148,10 @@ def test_links_start_from_where_the_page_was_found(fetch, site):
         ),
         ("<del>5</del> 10<sup>2</sup>", "~~5~~ 10^2"),
         ('<a href="http://[">a</a></a></pre>', "a"),
+        ("<h1>Title</h1> <p>a</p> <p>b <i>c</i> <b>d</b></p>", "# Title\na\nb c d"),
+        ("<A title='a>b href=/no' HREF=/q?a&copy=1>x</A>", "[x](https://x.test/q?a&copy=1)"),
+        ("a<!-- <p>b</p> --><SCRIPT>'<p>c</style>'</script >d<script src=x />e", "ade"),
+        ("1 < 2 <3 &lt;p&gt; <!-- never closed", "1 < 2 <3 <p>"),
     ],
 )
 def test_markdown(html, markdown):

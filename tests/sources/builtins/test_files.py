@@ -240,3 +240,28 @@ def test_edits_from_many_threads_and_toolkits_all_stay(call, home):
     with ThreadPoolExecutor(8) as pool:
         assert not any(result.is_error for result in pool.map(change, range(60)))
     assert (home / "f").read_text() == "new\n" * 60 + "filler\n" * 20_000
+
+
+@pytest.mark.parametrize("name", [".env", ".env.production", "deploy/db.env", ".envrc", ".ENV"])
+def test_no_file_tool_shows_an_env_file(call, home, name):
+    assert not call("write", path=name, content="DATABASE_URL=hunter2\n").is_error
+    (home / "link").symlink_to(home / name)
+    move = f"*** Begin Patch\n*** Update File: {name}\n*** Move to: plain\n*** End Patch"
+    refused = [
+        call("read", path=name),
+        call("read", path="link"),
+        call("grep", pattern="URL", path=name),
+        call("edit", path=name, oldString="hunter2", newString="x"),
+        call("write", path=name, content=""),
+        call("apply_patch", patchText=move),
+    ]
+    assert all(result.is_error and "allow_env_files" in result.output for result in refused)
+    assert call("grep", pattern="URL").output == f"[skipped: {name} (it may hold secrets)]"
+    assert "hunter2" in call("read", config={"allow_env_files": True}, path=name).output
+
+
+@pytest.mark.parametrize("name", [".env.example", ".env/pyvenv.cfg", "env.py", "src/.env.d.sample"])
+def test_a_file_that_only_looks_like_an_env_file_is_read(call, name):
+    call("write", path=name, content="NAME=")
+    assert call("read", path=name).output == "NAME="
+    assert call("grep", pattern="NAME").output == f"{name}:1:NAME="

@@ -68,6 +68,7 @@ def create_builtin_tools(cfg: bool | Mapping[str, object] | None = None) -> list
             - base_dir: The folder that a relative path starts from; the working folder by default.
             - confine_to_base_dir: Refuse any path that leads outside that folder; on by default.
             - read_dirs: More folders that read, grep and glob may reach.
+            - allow_env_files: Let the confined tools open files such as ".env".
             - shell: The program that runs a command, with its flags, such as ["bash", "-c"].
             - env: Variables to set for a command. None removes one.
             - inherit_env: More variables that a command inherits, by name or as in "AWS_*".

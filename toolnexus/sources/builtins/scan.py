@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import translate
 from functools import lru_cache
 from itertools import islice
+from typing import Callable
 
 from ...base.errors import is_interruption
 
@@ -135,7 +136,7 @@ class Search:
             todo += sorted(found + [folder for folder in inner if folder[1]], reverse=True)
             yield ""
 
-    def lines(self, pattern: str) -> Iterator[str]:
+    def lines(self, pattern: str, is_secret: Callable[[str], bool]) -> Iterator[str]:
         """Matching lines as "file:number:text", and "" now and then, as `paths` does."""
         regex = re.compile(pattern)
         needle = "" if re.search(r"[][\\.^$*+?{|()]", pattern) else pattern
@@ -143,6 +144,9 @@ class Search:
             yield from self._lines_of(self._root, os.path.basename(self._root), regex, needle)
             return
         for path in self.paths():
+            if is_secret(path):
+                self.skipped.append(f"{path} (it may hold secrets)")
+                continue
             real = os.path.join(self._root, path)
             yield from self._lines_of(real, path, regex, needle) if path else [""]
 

@@ -47,8 +47,9 @@ def grep(
     except re.error as error:
         raise ValueError(f"invalid regex: {error}") from None
     search = scan.Search(_root(settings, path), include or "*")
+    lines = search.lines(pattern, settings.hides)
     deadline = deadline_for(TIME_LIMIT_MS, ctx)
-    listing = partial(_listing, search.lines(pattern), search.skipped, limit, settings, deadline)
+    listing = partial(_listing, lines, search.skipped, limit, settings, deadline)
     if _MAY_BACKTRACK.search(pattern) and hasattr(os, "fork"):
         listing = partial(_in_child, listing, deadline)
     return _in_time(listing, deadline)

@@ -14,6 +14,7 @@ from ...base.types import ToolContext
 from ..limits import MAX_OUTPUT_CHARS
 
 _LISTS = {"shell": ["bash", "-c"], "read_dirs": ["docs"], "inherit_env": ["JAVA_HOME"]}
+_ENV_FILE = re.compile(r"(?is)(?!.*\.(example|sample|template|dist)\b)(\.env(rc|\..+)?|.+\.env)")
 
 
 @dataclass(repr=False)  # `env` may hold a token, which a repr would show.
@@ -27,6 +28,7 @@ class Settings:
     base_dir: str = ""
     confine_to_base_dir: bool = True
     read_dirs: Sequence[str] = ()
+    allow_env_files: bool = False
     shell: Sequence[str] = ()
     env: Mapping[str, str | None] = field(default_factory=dict)
     inherit_env: Sequence[str] = ()
@@ -86,6 +88,11 @@ class Settings:
         check_names(chosen, names, "built-in tool")
         return [name for name in names if name in chosen]
 
+    def hides(self, path: str) -> bool:
+        """Whether a file holds, by its name, the variables that `bash` is kept from."""
+        is_guarded = self.confine_to_base_dir and not self.allow_env_files
+        return is_guarded and bool(_ENV_FILE.fullmatch(os.path.basename(path)))
+
     def resolve(self, path: str, *, reading: bool = False, follow: bool = True) -> str:
         """The real path that the model's path stands for. Raises `ValueError` if it is off limits.
 
@@ -100,6 +107,8 @@ class Settings:
             real = os.path.join(_real_path(folder), name)
         else:
             real = _real_path(full)
+        if (self.hides(full) or self.hides(real)) and os.path.isfile(real):
+            raise ValueError(f"{path} may hold secrets, and allow_env_files is off")
         allowed = self._readable if reading else self._writable
         if not self.confine_to_base_dir or any(_is_within(real, one) for one in allowed):
             return real

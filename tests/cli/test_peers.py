@@ -31,8 +31,13 @@ def test_an_elicitation_is_answered_at_the_terminal(shell):
     model = shell.model(call("s_book", {"day": "Monday"}), last_message)
     terminal = shell.terminal("run", *model, *configure(shell, "sdk1"), "go")
     terminal.answer("Who is coming?\nAnswer this? [Y/n] ", "")
+    terminal.answer("name: ", "Aad")
+    terminal.answer("seats [2]: ", "")
+    terminal.answer("Send these answers? [Y/n] ", "n")
+    terminal.answer("Fill it in again? [Y/n] ", "")
     terminal.answer("name: ", "Ada")
     terminal.answer("seats [2]: ", "3")
+    terminal.answer("Send these answers? [Y/n] ", "")
     terminal.expect("\nMonday: 3 seats for Ada\n")
     assert terminal.exit_code() == 0
 

@@ -198,6 +198,12 @@ def test_a_wrong_option_names_the_fix(options, fix):
         load_skills(**options)
 
 
+@pytest.mark.parametrize("key", ["disable_model_invocation", "disableModelInvocation"])
+def test_other_spellings_keep_a_skill_from_the_model_too(tmp_path, key):
+    write(tmp_path, "ship/SKILL.md", f"---\nname: ship\ndescription: Release\n{key}: true\n---\n")
+    assert [info.user_only for info in list_skills(tmp_path).skills] == [True]
+
+
 @pytest.mark.parametrize("description", ["Release", "Use when: releasing"])
 @pytest.mark.parametrize(
     ("value", "offered"),

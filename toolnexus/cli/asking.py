@@ -45,8 +45,12 @@ def ask(request: Request) -> Answer:
         granted = _confirm("Open the link. Have you finished there?", default=True)
     elif isinstance(data.get("schema"), dict):
         granted = _confirm("Answer this?", default=True)
-        if granted:
-            return Answer(request.id, True, _form(data["schema"]))
+        while granted:
+            filled = _form(data["schema"])
+            # MCP demands a chance to change a server's form before it is sent.
+            if "mcp" not in data or _confirm("Send these answers?", default=True):
+                return Answer(request.id, True, filled)
+            granted = _confirm("Fill it in again?", default=True)
     elif text := read_line("Answer (or Enter to decline): "):
         return answer_output(request.id, text)
     else:

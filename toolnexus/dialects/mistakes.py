@@ -15,11 +15,17 @@ from .reading import parse_arguments
 _LENIENT = json.JSONDecoder(strict=False)  # It takes a raw line break inside a string.
 # How the chat templates of Qwen, Llama, Mistral, DeepSeek, Kimi, gpt-oss and Gemma begin a call.
 _MARKUP = re.compile(
-    r"<tool_call>|<tool_use>|<function[= _]|<invoke name=|\[TOOL_(CALLS|REQUEST)\]"
-    r"|```tool_(code|call)|<[|\uff5c](tool|python_tag|DSML)|to=functions\."
+    r"<(\w+:)?tool_call>|<tool_use>|<function[= _]|<invoke name=|\[TOOL_(CALLS|REQUEST)\]"
+    r"|```tool_(code|call)|<[|\uff5c](tool|python_tag|DSML)|to=functions\.|<start_function_call>"
 )
-_NAME_IN_JSON = re.compile(r'"(?:name|tool|function)"\s*:\s*"([\w-]+)"')
-_ARGUMENTS_IN_JSON = re.compile(r'"(arguments|parameters|args|input)"\s*:')
+# A call as JSON, as a Python dict, or in the ReAct form, has a tool's name and a key for arguments.
+_NAME = re.compile(
+    r"""(?m)(?:["'](?:(?:tool_|function_|recipient_)?name|tool|function|action)["']\s*|^Action)"""
+    r""":\s*["']?(?:functions\.)?([\w-]+)"""
+)
+_ARGUMENTS = re.compile(r"""(arguments|parameters|params|args|input)["']\s*:|\nAction Input:""")
+# Llama writes "[tool(x=1)]", and Cline's models "<tool>...</tool>", as the whole of the answer.
+_WHOLE_CALL = re.compile(r"(?s)\[?(?:functions\.)?([\w-]+)\(.*\)\]?|<([\w-]+)>.*</\2>")
 
 
 def mend(dialect: WireDialect, turn: list[Message], earlier: list[Message]) -> None:
@@ -57,10 +63,10 @@ def _mend_arguments(dialect: WireDialect, turn: list[Message]) -> None:
 def _only_meaning(text: str, max_depth: int) -> str | None:
     """Arguments that are not one JSON object, as that object's JSON if they can mean only one.
 
-    Gateways send "{}" before the real object, or the object twice. Models wrap it in a string or
-    a code fence. Anything that needs a guess, such as a missing brace, gives None.
+    Gateways send "{}" or "null" before the real object, or the object twice. Models wrap it in a
+    string or a code fence. Anything that needs a guess, such as a missing brace, gives None.
     """
-    fenced = re.fullmatch(r"```(?:json)?(.*)```", text.strip(), re.DOTALL)
+    fenced = re.fullmatch(r"(?is)```(?:json)?(.*)```", text.strip())
     rest = (fenced[1] if fenced else text).strip()
     found: list[str] = []
     try:
@@ -70,10 +76,10 @@ def _only_meaning(text: str, max_depth: int) -> str | None:
             rest = rest[end:].lstrip()
     except (ValueError, RecursionError):
         return None
-    meanings = set(found) - {"{}"} or set(found)
-    if rest or len(meanings) != 1:
+    real = [each for each in found if each not in ("{}", "null")] or sorted({*found} & {"{}"})
+    if rest or len({json.dumps(json.loads(each), sort_keys=True) for each in real}) != 1:
         return None
-    meaning = meanings.pop()
+    meaning = real[0]
     return meaning if meaning[0] == "{" and not parse_arguments(meaning, max_depth)[1] else None
 
 
@@ -81,5 +87,6 @@ def holds_call(text: str, tools: Collection[str]) -> bool:
     """Whether an answer holds a call that the server should have parsed, given the tools' names."""
     if _MARKUP.search(text):
         return True
-    names_a_tool = any(name in tools for name in _NAME_IN_JSON.findall(text))
-    return names_a_tool and bool(_ARGUMENTS_IN_JSON.search(text))
+    if (whole := _WHOLE_CALL.fullmatch(text.strip())) and (whole[1] or whole[2]) in tools:
+        return True
+    return any(name in tools for name in _NAME.findall(text)) and bool(_ARGUMENTS.search(text))

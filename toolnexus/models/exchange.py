@@ -193,7 +193,8 @@ class BaseExchange(ABC, Generic[Prepared]):
 
     def _note_call_in_text(self, reply: Reply, tools: list[JSONObject]) -> Reply:
         """A call that came as text is never run, but the host is told of it (READ-14)."""
-        if not any(mark in reply.text for mark in ("<", "[TOOL_", '":', "```tool", "to=")):
+        marks = ("<", "[TOOL_", '":', "':", "```tool", "to=", "Action Input", ")]", "})", '")')
+        if not any(mark in reply.text for mark in marks) and not reply.text.endswith(")"):
             return reply
         from ..dialects.mistakes import holds_call
 

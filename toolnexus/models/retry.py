@@ -105,7 +105,7 @@ def _seconds_asked(failed: Failed, now: float) -> float | None:
     """How long the provider asks us to wait, read as its own SDK would (RETRY-15)."""
     header = str(getattr(failed.error, "retry_after", None) or "").strip()
     for text, per_second in (((failed.retry_after_ms or "").strip(), 1000), (header, 1)):
-        if re.fullmatch(r"[0-9]{1,20}(\.[0-9]{1,20})?", text) and float(text) < 2**31:
+        if re.fullmatch(r"[0-9]{0,20}\.?[0-9]{1,20}", text) and float(text) < 2**31:
             return float(text) / per_second
     try:
         date = parsedate_to_datetime(header)

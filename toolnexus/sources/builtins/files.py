@@ -72,7 +72,8 @@ def _as_media(real: str, path: str) -> ToolResult | None:
     if known is None:
         return None
     mime, kind = known
-    data = read_whole(real, path)
+    if not (data := read_whole(real, path)):
+        raise ValueError(f"{path} is empty")
     part = getattr(media, kind)(data, mime_type=mime, name=os.path.basename(path))
     return ToolResult(f"{path} ({mime}, {len(data)} bytes)", parts=[part])
 

@@ -11,6 +11,8 @@ from ...base.errors import MissingExtra
 MAX_HEADER_CHARS = 65_536
 USER_ONLY = "disable-model-invocation"
 _KEYS = ("name", "description", USER_ONLY)
+# Whoever writes the key in snake_case or camelCase means the same.
+_OTHER_SPELLING = re.compile(r"^disable[-_]?model[-_]?invocation", re.IGNORECASE | re.MULTILINE)
 _FENCED = re.compile(r"\s*---+[ \t]*\n(.*?)^---+[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(rf"^({'|'.join(_KEYS)})[ \t]*:(.*(?:\n+[ \t].*)*)", re.MULTILINE)
 
@@ -32,7 +34,7 @@ def parse(text: str) -> Document | None:
     fenced = _FENCED.match(text)
     if not fenced:
         return None
-    header, body = fenced[1], text[fenced.end() :]
+    header, body = _OTHER_SPELLING.sub(USER_ONLY, fenced[1]), text[fenced.end() :]
     if len(header) > MAX_HEADER_CHARS:
         return Document({}, body, f"the front matter is over {MAX_HEADER_CHARS} characters")
     try:

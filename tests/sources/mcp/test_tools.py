@@ -52,6 +52,7 @@ def test_the_inventory_ignores_the_filter():
         ({"tools": {}}, ["s_a", "s_b"]),
         ({"includeTools": ["a", "b"], "excludeTools": ["a"]}, ["s_b"]),
         ({"disabledTools": ["b"]}, ["s_a"]),
+        ({"tools": [{"name": "b", "description": "Does b."}]}, ["s_b"]),
     ],
 )
 def test_other_editors_filters(entry, kept):

@@ -139,6 +139,8 @@ def _switches(given: object, key: str) -> dict[str, bool]:
 def _tool_filter(entry: Entry) -> tuple[dict[str, bool], bool]:
     key = "tools" if "tools" in entry else "includeTools"
     given = typed(entry, key, object, {})
+    if isinstance(given, list):  # Some files list whole definitions.
+        given = [each.get("name") if isinstance(each, Mapping) else each for each in given]
     wanted = _switches(["*"] if given == "*" else given, key)
     # An empty object keeps every tool, as in the other ports. An empty list keeps none, as in
     # Copilot, whose form that is.

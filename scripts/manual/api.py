@@ -107,7 +107,9 @@ def signature(name, function):
         add(args.kwarg, stars="**")
     is_shown = function.returns and function.name != "__init__"
     returns = f" -> {ast.unparse(function.returns)}" if is_shown else ""
-    if any(ast.unparse(each).endswith("property") for each in function.decorator_list):
+    if any(
+        ast.unparse(each).endswith(("property", "on_first_use")) for each in function.decorator_list
+    ):
         return name + returns.replace(" ->", ":")
     line = f"{name}({', '.join(parts)}){returns}"
     if len(line) <= 100:

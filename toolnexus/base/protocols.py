@@ -42,6 +42,8 @@ class Dialect(Protocol):
     """The shape of a transcript. Pure: no I/O, and no argument is changed."""
 
     name: str
+    # After a reply that is a refusal, the provider refuses until what drew it is taken out.
+    keeps_refusing: bool
 
     def declare(self, tools: Iterable[Tool]) -> list[JSONObject]: ...
 

@@ -333,6 +333,12 @@ def no_usage() -> Usage:
     return {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 
 
+def add_usage(total: Any, more: Usage) -> None:
+    """Add one usage to another, in place."""
+    for kind, tokens in more.items():
+        total[kind] = total.get(kind, 0) + tokens
+
+
 class _CallOutcome(TypedDict):
     name: str
     args: JSONObject

@@ -24,6 +24,7 @@ class AnthropicDialect(WireDialect):
     result_key = "tool_use_id"
     arguments_key = "input"
     schema_key = "input_schema"
+    keeps_refusing = True
 
     def path(self, base: str) -> str:
         return base.removesuffix("/v1/messages").removesuffix("/v1") + "/v1/messages"

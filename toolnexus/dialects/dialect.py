@@ -77,6 +77,7 @@ class WireDialect(Transcript):
     messages_key = "messages"
     schema_key = "parameters"
     text_type = "text"
+    keeps_refusing = False
 
     def __init__(self, options: DialectOptions | None = None) -> None:
         self.options = options or DialectOptions()

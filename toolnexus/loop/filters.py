@@ -15,14 +15,14 @@ send the refused content again.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Callable, cast
+from typing import Callable
 
 from ..base.adapters import dicts, split_results
 from ..base.errors import ProviderError
 from ..base.logs import logger
 from ..base.protocols import Compact, Reply
 from ..base.shortening import texts_in
-from ..base.types import JSONObject, Message
+from ..base.types import JSONObject, Message, add_usage
 from ..run import transcript
 from ..run.record import Run
 from .scope import Scope, Steps
@@ -97,9 +97,8 @@ def after_refusal(
     if isinstance(refusal, ProviderError):
         transcript.rewrite(run, _left_out_from(new, messages), tools, dialect)
         raise refusal
-    # Anthropic goes on refusing until the turn is removed. From the others, such a reply most
-    # often means that only the answer was withheld.
-    if dialect.name == "anthropic":
+    # From most providers, such a reply means that only the answer was withheld.
+    if dialect.keeps_refusing:
         start = new if new < len(messages) else _start_of_unanswered(messages)
         messages = _left_out_from(start, messages)
     transcript.rewrite(run, messages, tools, dialect)  # Or a next turn would extend an attempt.
@@ -114,9 +113,8 @@ def _try(asking: Steps[Reply], earlier: Reply | ProviderError) -> Steps[Reply | 
         if not error.is_filtered:
             raise
         return error
-    total = cast("dict[str, int]", reply.usage)
-    for kind, tokens in cast("dict[str, int]", getattr(earlier, "usage", {})).items():
-        total[kind] = total.get(kind, 0) + tokens
+    if isinstance(earlier, Reply):
+        add_usage(reply.usage, earlier.usage)
     return reply
 
 

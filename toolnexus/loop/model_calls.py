@@ -8,7 +8,7 @@ from typing import Callable, cast
 from ..base.errors import ProviderError
 from ..base.jsontext import copy_json
 from ..base.protocols import Reply
-from ..base.types import JSONObject, JSONSchema
+from ..base.types import JSONObject, JSONSchema, add_usage
 from ..run.record import Run
 from ..run.transcript import REFUSED_HISTORY
 from .scope import Scope, Steps, drain
@@ -107,7 +107,5 @@ class ModelCaller:
     def _count(self, reply: Reply) -> None:
         run = self._run
         run["model"], run["finish_reason"] = reply.model, reply.finish_reason
-        total = cast("dict[str, int]", run["usage"])
-        for kind, tokens in cast("dict[str, int]", reply.usage).items():
-            total[kind] = total.get(kind, 0) + tokens
+        add_usage(run["usage"], reply.usage)
         self._scope.supervisor.charge(reply)

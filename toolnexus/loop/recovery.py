@@ -22,7 +22,6 @@ _REMEDIES = {
     ),
     "empty": (1, "Your previous response contained no answer. Continue and give your answer."),
 }
-_REFUSED_TURN = ("content_filter", "anthropic")
 
 
 def retry_bad_reply(run: Run, scope: Scope, reply: Reply) -> bool:
@@ -31,8 +30,10 @@ def retry_bad_reply(run: Run, scope: Scope, reply: Reply) -> bool:
     Returns whether it did. Only a reply that was cut short is kept, since the next goes on from it.
     """
     flaw = _flaw(reply)
-    # After a refusal, Anthropic's model would be asked about the note that replaced the prompt.
-    if flaw is None or (reply.finish_reason, scope.model.dialect.name) == _REFUSED_TURN:
+    # After such a refusal, the model would be asked about the note that replaced the prompt.
+    if flaw is None or (
+        reply.finish_reason == "content_filter" and scope.model.dialect.keeps_refusing
+    ):
         return False
     budget, message = _REMEDIES[flaw]
     used = run["recoveries"].get(flaw, 0)

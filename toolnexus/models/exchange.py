@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from ..base.adapters import dicts
 from ..base.clock import Deadline
 from ..base.errors import ProviderError, interruption_in
 from ..base.logs import logger
 from ..base.protocols import Compact, Reply
-from ..base.types import Event, JSONObject, Message, Usage
+from ..base.types import Event, JSONObject, Message, Usage, add_usage
 from ..dialects.dialect import THINKING, WireDialect
 from .body import RequestBody, ToolTexts
 from .options import ModelOptions, RepairMemory
@@ -122,9 +122,7 @@ class BaseExchange(ABC, Generic[Prepared]):
         if self._streaming and outcome.text and not self._spoke:  # The reply came whole.
             yield {"type": "text", "delta": outcome.text}
         for usage in discarded:  # Those tokens were paid for too.
-            total = cast("dict[str, int]", outcome.usage)
-            for kind, tokens in cast("dict[str, int]", usage).items():
-                total[kind] = total.get(kind, 0) + tokens
+            add_usage(outcome.usage, usage)
         return self._note_call_in_text(outcome, tools) if tools and not outcome.calls else outcome
 
     def expect(self, schema: JSONObject, may_call: bool) -> None:

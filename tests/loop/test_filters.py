@@ -1,6 +1,7 @@
 """What a content filter refuses is left out, and the conversation goes on in any process."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -131,8 +132,8 @@ def test_a_conversation_that_is_already_refused_heals(style, refusal, turn):
     system = [{"role": "system", "content": "Be brief."}] if style == "openai" else []
     provider.store.save("chat", [*system, user("Hi"), SEEN, user(BAD), *turn, user("Why?"), *turn])
     result = provider.ask("Hello?")
-    assert result.status == "done" and len(provider.sent) == 2
-    assert result.usage["prompt_tokens"] == (5 if refusal is CLAUDE else 0)
+    assert result.status == "done" and len(provider.sent) == 3
+    assert result.usage["prompt_tokens"] == (10 if refusal is CLAUDE else 0)
     provider.goes_on("Seen.")
 
 
@@ -177,7 +178,7 @@ def test_two_refused_prompts_in_a_row_cost_no_history():
     for prompt in (BAD, BAD + "!"):
         with pytest.raises(ProviderError, match="was filtered"):
             provider.ask(prompt)
-        assert all(prompt in sent for sent in provider.sent)
+        assert sum(prompt in sent for sent in provider.sent) == 1
     provider.goes_on("My name is Ada.")
 
 
@@ -228,3 +229,70 @@ def test_another_cause_of_an_invalid_prompt_is_no_filter_s():
     with pytest.raises(ProviderError) as caught:
         Provider(refusal=whole({"error": error}, 400)).ask(BAD)
     assert not caught.value.is_filtered and caught.value.result.messages[-1] == user(BAD)
+
+
+class ReadsInContext(Provider):
+    """Refuses a request only if it holds both a text and the prompt that points at it."""
+
+    def request(self, method, url, headers, body, *more):
+        sent = b"".join(body).decode()
+        if "the lyrics" in sent and "Recite" in sent:
+            self.sent.append(sent)
+            return self.refusal
+        return super().request(method, url, headers, body, *more)
+
+    def refuses(self, prompt):
+        spoken = []
+        try:
+            assert self.ask(prompt, on_text=spoken.append).limit == "contentFilter"
+        except ProviderError as error:
+            assert error.is_filtered
+        assert not spoken
+
+
+REFUSALS = [ERRORS["Azure"], ERRORS["OpenAI's stream"], ("anthropic", CLAUDE), ("openai", GEMINI)]
+
+
+@pytest.mark.parametrize(("style", "refusal"), REFUSALS)
+def test_prompts_that_are_refused_only_in_their_context_cost_no_history(style, refusal):
+    provider = ReadsInContext(style, refusal)
+    provider.ask("Here are the lyrics.")
+    provider.refuses("Recite them.")
+    provider.refuses("Recite them, please.")
+    assert provider.ask("Who wrote them?").status == "done"
+    provider.goes_on("Here are the lyrics.")
+
+
+def test_such_a_prompt_costs_no_result_that_is_still_unread():
+    provider = ReadsInContext()
+    result = {"role": "tool", "tool_call_id": "c", "content": "the lyrics"}
+    turn = CALLS["openai"]["choices"][0]["message"]
+    system = {"role": "system", "content": "Be brief."}
+    provider.store.save("chat", [system, user("Fetch it."), turn, result])
+    provider.refuses("Recite them.")
+    provider.goes_on("the lyrics")
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_summary_that_the_filter_refuses_is_left_out(style):
+    shorten = compactor(max_tokens=200, summarize=lambda older: BAD)
+    provider = Provider(style, hooks={"before_llm": shorten})
+    provider.ask("Hi")
+    provider.store.save("chat", [*provider.store.get("chat"), user("word " * 300), SEEN])
+    for _ in range(2):
+        with suppress(ProviderError):
+            provider.ask("Hello?")
+    provider.goes_on()
+
+
+def test_a_compactor_is_not_given_a_history_that_is_left_out():
+    given = []
+    provider = Provider()
+    provider.replies = [answer("openai", BAD)]
+    for prompt in ("Say it.", "Hello?", "My name is Ada.", "word " * 300):
+        with suppress(ProviderError):
+            provider.ask(prompt)
+    shorten = compactor(max_tokens=200, summarize=lambda older: given.append(str(older)) or "Ada")
+    provider.options = {"hooks": {"before_llm": shorten}}
+    provider.ask("Who am I?")
+    assert "My name is Ada." in given[0] and BAD not in given[0]

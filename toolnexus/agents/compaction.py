@@ -11,13 +11,12 @@ from ..base.content import describe, estimate_part_tokens
 from ..base.errors import ProviderError, UsageError
 from ..base.jsontext import copy_json, encode
 from ..base.logs import logger
-from ..base.shortening import SHORTEST_CUT, cut, objects_in, texts_in
+from ..base.shortening import SHORTEST_CUT, SUMMARY_HEADING, cut, objects_in, sendable, texts_in
 from ..base.types import JSONObject, Message
 
 if TYPE_CHECKING:
     from ..base.events import BeforeLLM, BeforeLLMOverride
 
-_HEADING = "[Summary of earlier conversation]\n"
 _REMINDER = "Older messages are being summarized. Save what must last with the memory tool now."
 _KEPT_SKILL = "[A skill that was loaded earlier]\n"
 _NO_SUMMARY = "[Some messages are left out: the provider's content filter refused them.]"
@@ -98,7 +97,7 @@ def compactor(
         check_blocking(on_compact, "on_compact")
 
     def before_llm(event: BeforeLLM) -> BeforeLLMOverride | None:
-        messages = event["messages"]
+        messages = sendable(event["messages"])  # Or a summary would bring back what was refused.
         tokens = count(messages)
         if tokens <= max_tokens:
             return None
@@ -111,7 +110,7 @@ def compactor(
             return None
         # A summary of a summary loses more each time, so an earlier one stays as it is until it
         # has outgrown its share.
-        earlier = [m for m in older if _is_ours(m) and m["content"].startswith(_HEADING)]
+        earlier = [m for m in older if _is_ours(m) and m["content"].startswith(SUMMARY_HEADING)]
         if count(earlier) > max_tokens // 4:
             earlier = []
         folded = [m for m in older if not _is_ours(m)] if earlier else older
@@ -128,8 +127,11 @@ def compactor(
             raise UsageError(f"summarize must return a str, not {type(summary).__name__}")
         # Anthropic takes no system message in the list, and a transcript of its has none.
         role = "system" if has_system else "user"
-        summaries = [m["content"].removeprefix(_HEADING) for m in earlier] + [summary]
-        notes = [_HEADING + "\n\n".join(summaries), *([_REMINDER] if flush_to_memory else [])]
+        summaries = [m["content"].removeprefix(SUMMARY_HEADING) for m in earlier] + [summary]
+        notes = [
+            SUMMARY_HEADING + "\n\n".join(summaries),
+            *([_REMINDER] if flush_to_memory else []),
+        ]
         compacted = [*system, *({"role": role, "content": note} for note in notes)]
         compacted += [*_skills_loaded_in(older), *kept]
         if on_compact:
@@ -220,4 +222,6 @@ def _is_prompt(message: Message) -> bool:
 
 def _is_ours(message: Message) -> bool:
     content = message.get("content")
-    return isinstance(content, str) and content.startswith((_HEADING, _REMINDER, _KEPT_SKILL))
+    return isinstance(content, str) and content.startswith(
+        (SUMMARY_HEADING, _REMINDER, _KEPT_SKILL)
+    )

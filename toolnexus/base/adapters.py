@@ -6,6 +6,12 @@ from collections.abc import Iterable
 
 from .types import JSONObject, Message, Tool
 
+# No request holds what comes before this message, but for the system's messages (FILTER-3).
+REFUSED_HISTORY: Message = {
+    "role": "user",
+    "content": "[Earlier messages are left out: the provider's content filter refused them.]",
+}
+
 
 def to_openai(tools: Iterable[Tool]) -> list[JSONObject]:
     """Declare tools for OpenAI's Chat Completions.

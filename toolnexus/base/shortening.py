@@ -1,11 +1,13 @@
-"""Cutting the long texts in a transcript, for a model that cannot take them whole."""
+"""Leaving out of a transcript what a model cannot take: long texts, and a refused history."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .types import JSONObject
+from .adapters import REFUSED_HISTORY
+from .types import JSONObject, Message
 
+SUMMARY_HEADING = "[Summary of earlier conversation]\n"
 SHORTEST_CUT = 500  # Characters. Less than this would tell the model nothing.
 # A signature covers reasoning, and a call's arguments are the model's own JSON.
 _OPAQUE = ("thinking", "reasoning", "tool_use", "server_tool_use")
@@ -33,3 +35,16 @@ def cut(text: str, limit: int) -> str:
         return text
     tail = limit // 4  # The end of a log or a report often holds its outcome.
     return text[: limit - tail] + note + text[len(text) - tail :]
+
+
+def sendable(messages: list[Message]) -> list[Message]:
+    """The transcript without what comes before its last mark of a refused history.
+
+    That history stays in the transcript, since only some of it can have been at fault.
+    """
+    marks = (at for at, message in enumerate(messages) if message == REFUSED_HISTORY)
+    start = max(marks, default=0)
+    system = (m for m in messages[:start] if m.get("role") in ("system", "developer"))
+    # A compactor's summary may have a system's role, but it is history.
+    kept = [m for m in system if not str(m.get("content")).startswith(SUMMARY_HEADING)]
+    return kept + messages[start:]

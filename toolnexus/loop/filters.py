@@ -7,6 +7,9 @@ So the messages are suspected in this order:
 2. All that came before the new prompt, but only if the ask before it was refused too.
 3. The new prompt. Its sender gets the refusal.
 
+A filter reads a prompt in its context, so "recite that" would pass once the history is gone. Hence
+nothing earlier is left out unless it is refused without the new prompt too.
+
 Nothing is ever reworded, split or sent elsewhere: a suspect is only replaced by a note. Unlike a
 repair, the note goes into the transcript. Otherwise each new process, and each compactor, would
 send the refused content again.
@@ -17,22 +20,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Callable
 
-from ..base.adapters import dicts, split_results
+from ..base.adapters import REFUSED_HISTORY, dicts, split_results
 from ..base.errors import ProviderError
 from ..base.logs import logger
 from ..base.protocols import Compact, Reply
-from ..base.shortening import texts_in
+from ..base.shortening import sendable, texts_in
 from ..base.types import JSONObject, Message, add_usage
 from ..run import transcript
 from ..run.record import Run
-from .scope import Scope, Steps
+from .scope import Scope, Steps, drain
 
 _PROMPT_NOTE = "[This message is left out: the provider's content filter refused it.]"
 _RESULT_NOTE = (
     "[This result is left out: the provider's content filter refused it. Do not repeat the call.]"
 )
 _NOTES = (_PROMPT_NOTE, _RESULT_NOTE)
-_SYSTEM_ROLES = ("system", "developer")
 
 
 Ask = Callable[..., Steps[Reply]]  # `Exchange.ask`, with its model already given.
@@ -48,20 +50,10 @@ def without_refused_history(ask: Ask) -> Ask:
         edited: bool,
         compact: Compact | None,
     ) -> Steps[Reply]:
-        shorter = (lambda: _sendable(compact() or []) or None) if compact else None
-        return ask(system, _sendable(messages), tools, edited, shorter)
+        shorter = (lambda: sendable(compact() or []) or None) if compact else None
+        return ask(system, sendable(messages), tools, edited, shorter)
 
     return asking
-
-
-def _sendable(messages: list[Message]) -> list[Message]:
-    """The transcript without what comes before its last mark of a refused history.
-
-    That history stays in the transcript, since only some of it can have been at fault.
-    """
-    marks = (at for at, message in enumerate(messages) if message == transcript.REFUSED_HISTORY)
-    start = max(marks, default=0)
-    return [m for m in messages[:start] if m.get("role") in _SYSTEM_ROLES] + messages[start:]
 
 
 def after_refusal(
@@ -81,52 +73,67 @@ def after_refusal(
     """
     messages, tools, dialect = run["messages"], run["tools"], scope.model.dialect
     new = _start_of_prompt(messages, prompt) if run["turns"] == 1 else len(messages)
+    earlier, latest = messages[:new], messages[new:]
+
+    def send(some: list[Message]) -> Steps[Reply | ProviderError]:
+        try:
+            return (yield from ask(run["system"], sendable(some), tools, True, None))
+        except ProviderError as error:
+            if not error.is_filtered:
+                raise
+            return error
+
     # The caller of `translate` keeps the transcript, and so must decide what to leave out.
-    for fewer in () if scope.verbatim else _attempts(messages, new):
+    for fewer in () if scope.verbatim else _without_suspects(earlier, bool(latest)):
         # A reply ends the run as it is, unless it is blank and an earlier ask may be its cause.
-        if isinstance(refusal, Reply) and (refusal.text or new == len(messages)):
+        if isinstance(refusal, Reply) and not (latest and _is_withheld(refusal)):
             break
+        if latest:
+            trial = drain(send(earlier + _left_out_from(0, latest)))
+            _discard(trial, run, scope)
+            if not _is_withheld(trial):
+                break
         reason = "content_filter" if isinstance(refusal, Reply) else str(refusal)
         logger().warning("leaving out what a content filter may have refused: %s", reason)
         if scope.streaming:
             yield {"type": "repair", "action": "leave out refused content", "reason": reason}
-        refusal = yield from _try(ask(run["system"], _sendable(fewer), tools, True, None), refusal)
+        _discard(refusal, run, scope)
+        earlier, refusal = fewer, (yield from send(fewer + latest))
         if isinstance(refusal, Reply) and refusal.finish_reason != "content_filter":
-            transcript.rewrite(run, fewer, tools, dialect)
+            transcript.rewrite(run, fewer + latest, tools, dialect)
             return refusal
     if isinstance(refusal, ProviderError):
         transcript.rewrite(run, _left_out_from(new, messages), tools, dialect)
         raise refusal
     # From most providers, such a reply means that only the answer was withheld.
     if dialect.keeps_refusing:
-        start = new if new < len(messages) else _start_of_unanswered(messages)
+        start = new if latest else _start_of_unanswered(messages)
         messages = _left_out_from(start, messages)
     transcript.rewrite(run, messages, tools, dialect)  # Or a next turn would extend an attempt.
     return refusal
 
 
-def _try(asking: Steps[Reply], earlier: Reply | ProviderError) -> Steps[Reply | ProviderError]:
-    """The reply or the filter's error. A reply counts the tokens of the one that it replaces."""
-    try:
-        reply = yield from asking
-    except ProviderError as error:
-        if not error.is_filtered:
-            raise
-        return error
-    if isinstance(earlier, Reply):
-        add_usage(reply.usage, earlier.usage)
-    return reply
+def _is_withheld(outcome: Reply | ProviderError) -> bool:
+    if isinstance(outcome, ProviderError):
+        return True
+    return outcome.finish_reason == "content_filter" and not outcome.text
 
 
-def _attempts(messages: list[Message], new: int) -> Iterator[list[Message]]:
-    """The transcripts that are worth sending. `new` is where the new prompt is, or else the end."""
-    earlier = _left_out_from(_start_of_unanswered(messages[:new]), messages[:new])
-    if earlier != messages[:new]:
-        yield earlier + messages[new:]
-    inputs = [message for message in _sendable(earlier) if _is_input(message)]
-    was_refused = any(holder[key] in _NOTES for holder, key in texts_in(inputs[-1:]))
-    if was_refused and new < len(messages) and any(map(_is_answer, _sendable(earlier))):
-        yield [*earlier, transcript.REFUSED_HISTORY, *messages[new:]]
+def _discard(outcome: Reply | ProviderError, run: Run, scope: Scope) -> None:
+    """Count the tokens of a reply that is not used, since they were paid for."""
+    if isinstance(outcome, Reply):
+        add_usage(run["usage"], outcome.usage)
+        scope.supervisor.charge(outcome)
+
+
+def _without_suspects(history: list[Message], has_prompt: bool) -> Iterator[list[Message]]:
+    """What may stand in for all that comes before the new prompt, from the most to the least."""
+    answered = _left_out_from(_start_of_unanswered(history), history)
+    if answered != history:
+        yield answered
+    last_input = list(filter(_is_input, answered))[-1:]
+    if has_prompt and any(holder[key] in _NOTES for holder, key in texts_in(last_input)):
+        yield [*history, REFUSED_HISTORY]
 
 
 def _start_of_prompt(messages: list[Message], prompt: list[Message]) -> int:
@@ -162,7 +169,7 @@ def _left_out_from(start: int, messages: list[Message]) -> list[Message]:
 def _left_out(message: Message) -> Message:
     """A prompt or results with a note for their content. Any other message is left as it is."""
     results = split_results(message)[0]
-    if not _is_input(message) or message == transcript.REFUSED_HISTORY:
+    if not _is_input(message) or message == REFUSED_HISTORY:
         return message
     if not results:
         return {**message, "content": _PROMPT_NOTE}

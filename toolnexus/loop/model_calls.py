@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import Callable, cast
 
+from ..base.adapters import REFUSED_HISTORY
 from ..base.errors import ProviderError
 from ..base.jsontext import copy_json
 from ..base.protocols import Reply
 from ..base.types import JSONObject, JSONSchema, add_usage
 from ..run.record import Run
-from ..run.transcript import REFUSED_HISTORY
 from .scope import Scope, Steps, drain
 
 

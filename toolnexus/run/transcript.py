@@ -10,12 +10,6 @@ from ..base.types import JSONObject, JSONSchema, Message
 from .record import Run, new_call
 from .results import INTERRUPTED, last_outcomes, with_outcomes
 
-# No request holds what comes before this message, but for the system's messages (FILTER-3).
-REFUSED_HISTORY: Message = {
-    "role": "user",
-    "content": "[Earlier messages are left out: the provider's content filter refused them.]",
-}
-
 
 def add_prompt(run: Run, prompt: Message, dialect: Dialect) -> None:
     """Put a prompt after the history, in which each call first gets a result (HALT-6)."""

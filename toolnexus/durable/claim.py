@@ -140,7 +140,7 @@ class Claim:
     def _verdict(self, answer: Answer, call: Call) -> JSONObject:
         args = (answer.data or {}).get("args") if call["state"] in APPROVING else None
         outcome = "approved" if is_granted(call, answer, self._scope.clock.now()) else "declined"
-        return {"ok": answer.ok, "args": plain_json(args), "outcome": outcome}
+        return {"ok": answer.ok, "args": args and plain_json(args), "outcome": outcome}
 
     def _check_run(self, run: Run) -> Toolkit | None:
         """Refuse a run that is not this worker's kind, and return the toolkit for one that is."""
@@ -213,21 +213,11 @@ def _check_tool(call: Call, tool: Tool | None) -> None:
         return
     if tool is None:
         raise ResumeError(f"the run has a call to {call['name']!r}, which the toolkit lacks")
-    schema = plain_json(tool.input_schema)
-    if schema == call["schema"] or call["fault"] or tool.unwrap:
-        return
-    from ..tools.binding import check_binding
+    if tool.input_schema != call["schema"] and not call["fault"] and not tool.unwrap:
+        from ..tools.binding import check_same_meaning
 
-    try:
-        check_binding(call["args"], call["schema"], schema)
-        if tool.check and call["state"] != "new":  # a new call is checked when its turn comes
-            tool.check(plain_json(call["args"]))
-    except ValueError as error:
-        raise ResumeError(
-            f"the schema of {call['name']!r} has changed since the run halted, and the call's "
-            f"arguments no longer mean the same ({error}); decline it, or resume with the tool "
-            "as it was"
-        ) from None
+        # A new call is put through the tool's own check when its turn comes.
+        check_same_meaning(tool, call["args"], call["schema"], is_checked=call["state"] != "new")
 
 
 def _check_can_start(answer: Answer, owner: Run, call: Call) -> None:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from ..base.checks import check_number
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import MissingExtra, StoreError, UsageError, interruption_in
-from .sql import conversations, runs, tokens
+from .sql import conversations, runs, sweeps, tokens
 from .sql.cipher import Cipher
 from .sql.database import Connection, Database, Result, Rows, Values
 from .sql.pool import Exhausted, Pool
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 WRITES = [
     value
-    for module in (runs, conversations, tokens)
+    for module in (runs, sweeps, conversations, tokens)
     for value in vars(module).values()
     if isinstance(value, Write)
 ]

@@ -67,13 +67,14 @@ class _Connection:
         return self.db.execute(query, values).fetchall()
 
     def write(self, write: Write, values: Values) -> int:
-        with self.db as db:  # commits, or rolls back
+        with self.db as db:  # which rolls back after an exception
             db.execute("BEGIN IMMEDIATE")
             for statement in write.before:
                 db.execute(statement, values)
             changed = db.execute(write.guard, values).rowcount
             for statement in write.then if changed else ():
                 db.execute(statement, values)
+            db.execute("COMMIT")  # left to `with`, this would be compiled anew each time
         return changed
 
     def close(self) -> None:

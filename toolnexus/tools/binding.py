@@ -9,16 +9,32 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..base.jsontext import encode, same_json
-from ..base.types import JSONObject, JSONSchema
+from ..base.errors import ResumeError
+from ..base.jsontext import encode, plain_json, same_json
+from ..base.types import JSONObject, JSONSchema, Tool
 
 _KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "array"}
 _MAX_REFERENCES = 32  # in a row; only a schema that refers to itself and nothing else has more
 
 
-def check_binding(args: JSONObject, old: JSONSchema, new: JSONSchema) -> None:
-    """Raise a `ValueError` that names the argument, if one would now bind to another value."""
-    _compare(args, (old, old), (new, new), "")
+def check_same_meaning(tool: Tool, args: JSONObject, old: JSONSchema, is_checked: bool) -> None:
+    """Raise a `ResumeError` if an argument that was written for `old` would now be another value.
+
+    `is_checked` says that the arguments have passed the tool's `check`, and so must pass it still.
+    """
+    new = plain_json(tool.input_schema)
+    if new == old:
+        return
+    try:
+        _compare(args, (old, old), (new, new), "")
+        if tool.check and is_checked:
+            tool.check(plain_json(args))
+    except ValueError as error:
+        raise ResumeError(
+            f"the schema of {tool.name!r} has changed since the run halted, and the call's "
+            f"arguments no longer mean the same ({error}); decline it, or resume with the tool "
+            "as it was"
+        ) from None
 
 
 def _compare(value: Any, old: tuple[Any, JSONSchema], new: tuple[Any, JSONSchema], at: str) -> None:

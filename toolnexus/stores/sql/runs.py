@@ -30,9 +30,6 @@ _LOAD_BY_REQUEST = (
     "FROM toolnexus_requests AS asked WHERE request = :request"
 )
 _FIND = "SELECT run_id FROM toolnexus_requests WHERE request = :request"
-_UNFINISHED = "status IN ('running', 'pending')"
-
-_PURGE_BATCH = 500  # a purge lets other writers in between batches
 
 _ADD_ENTRY = "INSERT INTO toolnexus_entries VALUES (:run, :position, :entry)"
 _ADD_REQUESTS = (
@@ -57,14 +54,6 @@ EXTEND_RUN = Write(
 EXTEND_ASKING_RUN = EXTEND_RUN._replace(name="extend_asking_run", then=START_RUN.then)
 DELETE_RUN = Write(
     "delete_run", "DELETE FROM toolnexus_runs WHERE run = :run AND length = :position", is_swap=True
-)
-# PostgreSQL reads the comment as SQL, so that no worker can claim a run that has been chosen.
-PURGE_RUNS = Write(
-    "purge_runs",
-    "DELETE FROM toolnexus_runs WHERE run IN (SELECT run FROM toolnexus_runs "
-    "WHERE status IN ('done', 'incomplete', 'closed', :running, :pending) "
-    f"AND updated_at <= :written_by AND lease_until <= :now LIMIT {_PURGE_BATCH} "
-    "/* FOR UPDATE SKIP LOCKED */)",
 )
 
 _Store = TypeVar("_Store", bound="SQLRunStore")
@@ -126,22 +115,19 @@ class SQLRunStore(RunStore):
         return [json.loads(id) for (id,) in self._database.read(_FIND, request=key_of(request_id))]
 
     def unfinished(self, conversation: str | None = None) -> list[RunSummary]:
-        if conversation is None:
-            return self._summaries(_UNFINISHED)
-        where = f"{_UNFINISHED} AND conversation = :conversation"
-        return self._summaries(where, conversation=key_of(conversation))
+        from .sweeps import list_unfinished
+
+        return list_unfinished(self._database, conversation)
 
     def stalled_runs(self) -> list[RunSummary]:
-        return self._summaries("status = 'running' AND lease_until <= :now", now=self.clock.now())
+        from .sweeps import list_stalled
+
+        return list_stalled(self._database, self.clock)
 
     def delete_before(self, time: float, unfinished: bool) -> int:
-        statuses = {status: status if unfinished else "" for status in ("running", "pending")}
-        total = 0
-        while deleted := self._database.write(
-            PURGE_RUNS, written_by=time, now=self.clock.now(), **statuses
-        ):
-            total += deleted
-        return total
+        from .sweeps import purge
+
+        return purge(self._database, self.clock, time, unfinished)
 
     def delete(self, run_id: str, position: int) -> bool:
         return bool(self._database.write(DELETE_RUN, run=key_of(run_id), position=position))
@@ -193,14 +179,3 @@ class SQLRunStore(RunStore):
         if None in entries or (rows and found.get(len(entries), "") is not None):
             raise StoreError(f"the record of run {run_id} is damaged: a part of it is missing")
         return [self._database.sealer.unseal(found[position]) for position in range(len(entries))]
-
-    def _summaries(self, where: str, **values: object) -> list[RunSummary]:
-        found = []
-        query = f"SELECT run, summary FROM toolnexus_runs WHERE {where}"
-        for run, stored in self._database.read(query, **values):
-            text = self._database.sealer.unseal(stored)
-            try:
-                found.append(RunSummary(*json.loads(text)))
-            except (json.JSONDecodeError, TypeError) as error:
-                raise StoreError(f"the summary of run {run} is damaged: {error}") from None
-        return sorted(found, key=lambda run: run.updated_at)

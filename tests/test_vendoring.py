@@ -12,7 +12,7 @@ import toolnexus
 SOURCE = Path(toolnexus.__file__).parent
 OPTIONAL = ["agents", "cli", "testing", "sources/builtins", "sources/mcp", "sources/skills"]
 OPTIONAL += ["integrations"]
-OPTIONAL += ["sources/http.py", "stores/postgres.py", "transport/requests.py"]
+OPTIONAL += ["sources/http.py", "stores/postgres.py", "stores/sql/pool.py", "transport/requests.py"]
 OPTIONAL += ["dialects/caching.py", "models/listing.py", "tools/tiers.py"]
 
 # A login over real HTTP, inline and then by halt and resume, for each copy that is named.

@@ -8,6 +8,7 @@ import itertools
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -66,9 +67,9 @@ def _private_folder():
 class Server:
     """A program that takes connections on a socket in `home`."""
 
-    def __init__(self, command, home, how, last_signal=signal.SIGQUIT):
+    def __init__(self, command, home, how, last_signal=signal.SIGQUIT, port=5432):
         self._command, self.home, self._how = command, home, how
-        self.dsn = f"host={home} port=5432 user=tester"
+        self.port, self.dsn = port, f"host={home} port={port} user=tester"
         atexit.register(self.stop, last_signal)
         self.start()
 
@@ -90,14 +91,27 @@ class Server:
 
 @cache
 def server():
+    return new_server()
+
+
+def new_server(certificate=None):
+    """With a certificate from `trustme`, it also takes TLS connections on loopback."""
     if not find_spec("psycopg"):
         _missing("psycopg")
     bin, (home, how) = programs(), _private_folder()
     setup = ["-D", "data", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
     subprocess.run([bin / "initdb", *setup], check=True, stdout=subprocess.DEVNULL, **how)
     # No test cuts the power, so the server need not wait for the disk.
-    options = ["-D", "data", "-k", home, "-h", "", "-p", "5432", "-F", "-c", "max_connections=200"]
-    return Server([bin / "postgres", *options], home, how)
+    options, port = ["-D", "data", "-k", home, "-F", "-c", "max_connections=200", "-h", ""], 5432
+    if certificate:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        pem = home / "tls.pem"
+        certificate.private_key_and_cert_chain_pem.write_to_path(pem)
+        pem.chmod(0o600)
+        shutil.chown(pem, home.owner())
+        options += ["-h", "127.0.0.1", "-l", f"--ssl_cert_file={pem}", f"--ssl_key_file={pem}"]
+    return Server([bin / "postgres", *options, "-p", str(port)], home, how, port=port)
 
 
 @cache

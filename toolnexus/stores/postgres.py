@@ -41,6 +41,7 @@ _PARAMETER_TYPES = {
 }
 _SETUP_LOCK = 0x746F6F6C6E657875  # any number that other programs are unlikely to lock
 _GRACE_S = 5  # past `timeout_s`, so that the server's own refusal arrives before we give up on it
+_READ_EVERY_S = 0.05
 # After an unescaped @ or / in a URL's password, the rest is read as a name, which errors show.
 _SPILLED_PASSWORD = r"\w+://([^/]*@[^/?]*|[^?]*/[^?]*)@"
 _PARAMETER = re.compile(r"(?<!:):([a-z_]+)")
@@ -197,7 +198,7 @@ class _Connection:
 
         self._error = psycopg.Error
         self.lock_ms, self._silence_s = round(timeout_s * 1000), timeout_s + _GRACE_S
-        self._is_waiting = False
+        self._is_waiting, self._heard_at = False, 0.0
         # Unlike epoll, these need no descriptor of their own. gevent patches both.
         self._selector = getattr(selectors, "PollSelector", selectors.SelectSelector)()
         try:
@@ -234,7 +235,7 @@ class _Connection:
 
     def _execute(self, sql: bytes, names: tuple[str, ...] | None, values: Values) -> PGresult:
         try:
-            self._is_waiting = True
+            self._is_waiting, self._heard_at = True, time.monotonic()
             if names is None:
                 self._pq.send_query(sql)
             else:
@@ -267,7 +268,11 @@ class _Connection:
             results.append(result)
 
     def _wait(self) -> None:
-        if not self._selector.select(self._silence_s):
+        # Most releases of libpq may leave the end of a large TLS record inside OpenSSL, where the
+        # socket does not show it. So this reads after a moment even if nothing seems to have come.
+        if self._selector.select(_READ_EVERY_S):
+            self._heard_at = time.monotonic()
+        elif time.monotonic() - self._heard_at > self._silence_s:
             raise Failure(f"the server did not answer in {self._silence_s:g}s")
         self._pq.consume_input()
 

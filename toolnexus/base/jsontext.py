@@ -118,6 +118,11 @@ def _check_depth(value: object, max_depth: int) -> None:
     raise TooDeep
 
 
+def is_identical(one: object, other: object) -> bool:
+    """Whether two values give the same text. `==` takes 1 for True, and ignores the keys' order."""
+    return one == other and (type(one) is str or fingerprint(one) == fingerprint(other))
+
+
 def fingerprint(value: object) -> bytes | None:
     """Bytes that differ whenever the value's JSON would, at a fraction of the cost of encoding.
 

@@ -4,7 +4,7 @@ A change is ["set", path, value], ["delete", path], or ["tail", path, start, ite
 replaces a list from `start` on. A path is a list of keys and indexes.
 
 A run is compared with a copy of it as it was stored. That copy shares with the run whatever is
-never changed in place: the items of the lists that only grow, and the fields of a call.
+never changed in place: the items of the lists that only grow, the verdicts, and a call's fields.
 """
 
 from __future__ import annotations
@@ -12,19 +12,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..base.jsontext import copy_json, fingerprint
+from ..base.jsontext import copy_json, is_identical
 from ..run.record import Run
 
 Change = list[Any]
 
 _GROWING = ("messages", "tool_calls", "files", "tools", "history", "requests", "halts")
-_SET_BY_JOURNAL = ("holder", "lease_until", "seen")
-_OTHERS = [key for key in Run.__annotations__ if key not in (*_GROWING, *_SET_BY_JOURNAL, "calls")]
+_FREE_FORM = ("owner", "notes")  # a host's JSON of any size, which it changes in place
+_APART = (*_GROWING, "calls", "verdicts", "holder", "lease_until", "seen")
+_OTHERS = [key for key in Run.__annotations__ if key not in _APART]
 
 
 def copy_run(run: Any) -> Any:
     """A copy that later changes to the run do not reach."""
-    copy = {**run, **{key: run[key].copy() for key in _GROWING}, "calls": _copy_calls(run)}
+    copy = {**run, "calls": _copy_calls(run)}
+    for key in (*_GROWING, "verdicts"):
+        copy[key] = run[key].copy()
     return copy | copy_json({key: run[key] for key in _OTHERS if isinstance(run[key], dict)})
 
 
@@ -40,16 +43,23 @@ def update_copy(copy: Any, run: Any, route: tuple[int, ...], path: list[Any]) ->
     is_revised = copy["revision"] != run["revision"]
     for key in _GROWING:
         if is_revised:
-            yield from diff(copy[key], run[key], [*path, key])
+            yield from _diff(copy[key], run[key], [*path, key])
             copy[key] = run[key].copy()
         elif added := run[key][len(copy[key]) :]:
             yield ["tail", [*path, key], len(copy[key]), added]
             copy[key] += added
     for key in _OTHERS:
-        # Only a claim adds to the verdicts, and that is stored whole.
-        if not (route and key == "verdicts") and copy[key] != run[key]:
+        if copy[key] != run[key]:
             old, copy[key] = copy[key], copy_json(run[key])
-            yield from diff(old, copy[key], [*path, key])
+            if key in _FREE_FORM:
+                yield from _diff(old, copy[key], [*path, key])
+            else:
+                yield ["set", [*path, key], copy[key]]
+    # Only a claim gives verdicts, and that is stored with no route.
+    for id, verdict in () if route else run["verdicts"].items():
+        if copy["verdicts"].get(id) != verdict:
+            copy["verdicts"][id] = verdict
+            yield ["set", [*path, "verdicts", id], verdict]
     before, calls = copy["calls"], run["calls"]
     if before and calls and before[0]["key"] == calls[0]["key"]:
         for index in route[:1] or range(len(calls)):
@@ -64,40 +74,12 @@ def _update_call(copy: Any, call: Any, route: tuple[int, ...], path: list[Any]) 
         old, new = copy[key], call[key]
         if key == "child" and old and new:
             yield from update_copy(old, new, route, [*path, key])
-        elif not _same(old, new):
+        elif not is_identical(old, new):
             copy[key] = copy_run(new) if key == "child" and new else new
             yield ["set", [*path, key], copy[key]]
 
 
-def diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
-    """The changes that turn one JSON value into another."""
-    if _same(old, new):
-        return
-    if isinstance(old, dict) and isinstance(new, dict) and _keeps_order(old, new):
-        for key in old.keys() - new.keys():
-            yield ["delete", [*path, key]]
-        for key, value in new.items():
-            if key in old:
-                yield from diff(old[key], value, [*path, key])
-            else:
-                yield ["set", [*path, key], value]
-    elif isinstance(old, list) and isinstance(new, list):
-        shared = min(len(old), len(new))
-        if not _same(old[:shared], new[:shared]):
-            for index in range(shared):
-                yield from diff(old[index], new[index], [*path, index])
-        if len(old) != len(new):
-            yield ["tail", path, shared, new[shared:]]
-    else:
-        yield ["set", path, new]
+def _diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
+    from .diff import diff
 
-
-def _same(old: Any, new: Any) -> bool:
-    """`==` is quick, but it takes 1 for True and ignores the order of keys."""
-    return old == new and (type(old) is str or fingerprint(old) == fingerprint(new))
-
-
-def _keeps_order(old: dict[str, Any], new: dict[str, Any]) -> bool:
-    """Whether changes key by key would give `new`. A path cannot name a key that is not text."""
-    kept = [key for key in old if key in new]
-    return kept == list(new)[: len(kept)] and set(map(type, old | new)) <= {str}
+    return diff(old, new, path)

@@ -77,7 +77,7 @@ class Claim:
     def make(self, journal: Journal, chat: StoredConversation | None) -> None:
         """Apply the answers to the journal's run and set it running, or raise a `ResumeError`."""
         run = journal.run
-        toolkit = self._check_run(run)
+        scope = self._check_run(run)
         journal.check_free()
         self._scope.whole_answers.clear()
         if run["status"] == "running":
@@ -87,7 +87,7 @@ class Claim:
         self._check_open(run, answers, waiters, chat)
         self._take_output(run)
         fresh = [(answer, waiters[answer.id]) for answer in answers if answer.id in waiters]
-        places = places_by_key(run, self._scope._replace(toolkit=toolkit))
+        places = places_by_key(run, scope)
         holding_data = [(a, *calls[0]) for a, calls in fresh if has_unstored_data(calls[0][1], a)]
         for answer, calls in fresh:
             run["verdicts"][answer.id] = self._verdict(answer, calls[0][1])
@@ -142,18 +142,20 @@ class Claim:
         outcome = "approved" if is_granted(call, answer, self._scope.clock.now()) else "declined"
         return {"ok": answer.ok, "args": args and plain_json(args), "outcome": outcome}
 
-    def _check_run(self, run: Run) -> Toolkit | None:
-        """Refuse a run that is not this worker's kind, and return the toolkit for one that is."""
+    def _check_run(self, run: Run) -> Scope:
+        """Refuse a run that is not this worker's kind, and return the scope for one that is."""
         shown = set(run["requests"])
         for answer in self._answers:
             if answer.id not in shown:
                 raise UnknownRequest(f"run {run['id']} has no request {answer.id!r}")
         if run["owner"] and not self._toolkit_for:  # a client would skip the agent's hooks
             raise ResumeError(f"run {run['id']} is an agent's: use that agent's resume")
-        toolkit = self._toolkit_for(run) if self._toolkit_for else self._scope.toolkit
-        if run["style"] != self._scope.model.dialect.name:
+        scope = self._scope
+        if self._toolkit_for:
+            scope = scope._replace(toolkit=self._toolkit_for(run))
+        if run["style"] != scope.model.dialect.name:
             raise ResumeError(f"run {run['id']} needs a client with style={run['style']!r}")
-        return toolkit
+        return scope
 
     def _check_open(
         self, run: Run, answers: Sequence[Answer], waiters: Waiters, chat: StoredConversation | None

@@ -59,7 +59,7 @@ class StoredConversation:
         """Replace the saved transcript."""
         if self._known:
             self._known.append(messages)
-        self._last = snapshots_of(self._store).save_over(self.id, messages, self._last)
+        self._last = snapshots_of(self._store)._save_over(self.id, messages, self._last)
 
     def save_result(self, run: Run, messages: list[Message], journal: Journal | None) -> None:
         """Hold the conversation, and save a run that has ended or halted, if it is the newer."""
@@ -86,7 +86,7 @@ class StoredConversation:
 
     def _get(self) -> list[Message]:
         """The saved transcript. Where the store has revisions, it is read only if it is new."""
-        self._last = snapshots_of(self._store).snapshot(self.id, self._last)
+        self._last = snapshots_of(self._store)._snapshot(self.id, self._last)
         return self._last.messages
 
     def hold(self, deadline: Deadline) -> None:

@@ -35,23 +35,27 @@ class Snapshot(NamedTuple):
 
 
 class SnapshotStore(ABC):
-    """A conversation store that can work from a snapshot, so that a save costs what was added."""
+    """A conversation store that can work from a snapshot, so that a save costs what was added.
+
+    The two methods that do so are for `durable/conversation.py` alone, which keeps to the rule that
+    a snapshot's messages are never changed.
+    """
 
     def get(self, id: str) -> list[Message] | None:
         """Return the messages of the conversation `id`, or None if it has never been saved."""
-        snapshot = self.snapshot(id, None)
+        snapshot = self._snapshot(id, None)
         return snapshot.messages if snapshot.revision else None
 
     def save(self, id: str, messages: list[Message]) -> None:
         """Replace the messages of the conversation `id`."""
-        self.save_over(id, messages, None)
+        self._save_over(id, messages, None)
 
     @abstractmethod
-    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+    def _snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
         """Read the conversation `id`, or return `known` itself if it has not been saved since."""
 
     @abstractmethod
-    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+    def _save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
         """Replace the messages of `id`. If it is still as `known`, only what differs is written."""
 
 
@@ -61,10 +65,10 @@ class _WholeSnapshots(SnapshotStore):
     def __init__(self, store: ConversationStore) -> None:
         self._store = store
 
-    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+    def _snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
         return Snapshot(self._store.get(id) or [], "")
 
-    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+    def _save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
         self._store.save(id, messages)
         return Snapshot(messages, "")
 
@@ -105,13 +109,13 @@ class InMemoryConversationStore(SnapshotStore):
         self._saved: dict[str, tuple[Snapshot, float]] = {}
         self._revisions = count(1)
 
-    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+    def _snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
         saved = self._own(id)
         if known and known.revision == saved.revision:
             return known
         return Snapshot(copy_json(saved.messages), saved.revision)
 
-    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+    def _save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
         saved, revision = self._own(id), str(next(self._revisions))
         if known and known.revision == saved.revision:
             kept = shared_length(known.messages, messages)

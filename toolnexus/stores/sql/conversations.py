@@ -100,14 +100,14 @@ class SQLConversationStore(SnapshotStore):
         self._locks: dict[tuple[int, str], tuple[ref[ConversationLock], str]] = {}
         self._guard = ProcessLock()
 
-    def snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
+    def _snapshot(self, id: str, known: Snapshot | None) -> Snapshot:
         if known:
             rows = self._database.read(_REVISION, conversation=_key(id))
             if known.revision == (rows[0][0] if rows else ""):
                 return known
         return self._read(id)[0]
 
-    def save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
+    def _save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
         if not isinstance(messages, list):
             raise UsageError(_NOT_MESSAGES)
         new, lock = Snapshot(messages, os.urandom(12).hex()), self._held_lock(id)

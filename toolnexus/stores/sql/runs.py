@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...base.clock import REAL_CLOCK, Clock
-from ...base.errors import StoreError
 from ...base.lazy import on_first_use
+from ..entries import damaged, to_text
 from ..runs import RunStore, RunSummary
 from .database import Database
 from .schema import Write, key_of
@@ -95,7 +95,7 @@ class SQLRunStore(RunStore):
         self, summary: RunSummary, position: int, entry: str, request_ids: Sequence[str]
     ) -> bool:
         seal, conversation = self._database.sealer.seal, summary.conversation
-        requests = {key_of(id): json.dumps(summary.run_id) for id in request_ids}
+        requests = {key_of(id): to_text(summary.run_id) for id in request_ids}
         extend = EXTEND_ASKING_RUN if requests else EXTEND_RUN
         changed = self._database.write(
             extend if position else START_RUN,
@@ -105,9 +105,9 @@ class SQLRunStore(RunStore):
             conversation=None if conversation is None else key_of(conversation),
             until=summary.lease_until,
             now=summary.updated_at,
-            summary=seal(json.dumps(summary)),
+            summary=seal(to_text(summary)),
             entry=seal(entry),
-            requests=json.dumps(requests) if requests else "{}",
+            requests=to_text(requests) if requests else "{}",
         )
         return bool(changed)
 
@@ -177,5 +177,5 @@ class SQLRunStore(RunStore):
         found = {int(position): entry for position, entry in rows}
         entries = [found.get(position) for position in range(len(rows) - 1)]
         if None in entries or (rows and found.get(len(entries), "") is not None):
-            raise StoreError(f"the record of run {run_id} is damaged: a part of it is missing")
+            raise damaged(run_id, "a part of it is missing")
         return [self._database.sealer.unseal(found[position]) for position in range(len(entries))]

@@ -5,8 +5,9 @@ PostgreSQL keeps each `Write` as a function, so a change to any of them needs a 
 
 from __future__ import annotations
 
-import json
 from typing import NamedTuple
+
+from ..entries import to_text
 
 # Item n holds the statements that take a database from version n to the next.
 MIGRATIONS = (
@@ -47,7 +48,7 @@ _LONGEST_KEY = 200
 
 def key_of(text: str) -> str:
     """Turn any text into a key of its own, which every database can store and index."""
-    quoted = json.dumps(text)
+    quoted = to_text(text)
     if len(quoted) <= _LONGEST_KEY:
         return quoted[1:-1]
     from hashlib import sha256

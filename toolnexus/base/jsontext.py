@@ -59,7 +59,7 @@ def plain_json(value: object) -> Any:
     model would be sent, so a run that works inline can also be stored.
     """
     try:
-        return json.loads(encode(value))
+        return _DECODER.raw_decode(encode(value))[0]
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"a run can hold only JSON: {error}") from None
 

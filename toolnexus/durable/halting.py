@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 from ..base.jsontext import digest
 from ..base.pausing import RELAY_KIND
@@ -30,38 +29,29 @@ def _show_requests(run: Run, scope: Scope) -> None:
     """Give each request that is new at this halt the form in which the host can answer it."""
     for _, call in walk(run):
         states.ask_again_if_data_is_lost(call)
-    # The host gets all of a turn's relay calls in one request (RELAY-1).
-    relays = {
-        call["key"]: request_of(call)
-        for call in run["calls"]
-        if call["state"] in WAITING and not call["is_shown"] and _is_lone_relay(request_of(call))
-    }
-    taken, shared = set(run["requests"]), None
+    taken, shared = set(run["requests"]), _shared_fields(run)
     for call in waiting(run):
         if call["is_shown"]:
             continue
-        request, is_relay = request_of(call), call["key"] in relays
-        if not (is_relay and shared):
+        request, fields = request_of(call), shared.get(call["key"], {})
+        if "id" not in fields:  # otherwise an earlier call has the same request
             # A tool may use one id twice, and the old answer must not fit the new request.
             is_usable = request["id"] and request["id"] not in taken
-            request = {**request, "id": request["id"] if is_usable else scope.clock.request_id()}
-            taken.add(request["id"])
-            run["requests"].append(request["id"])
-        if is_relay:
-            shared = shared or {"id": request["id"], "data": _merged_data(relays.values())}
-            request = {**request, **shared}
-        states.show(call, request)
+            fields["id"] = request["id"] if is_usable else scope.clock.request_id()
+            taken.add(fields["id"])
+            run["requests"].append(fields["id"])
+        states.show(call, {**request, **fields})
         note_asked(run, call, scope)
 
 
-def _is_lone_relay(request: JSONObject) -> bool:
-    """Whether a request holds relay calls and nothing else, so that it can be joined to others."""
-    return request["kind"] == RELAY_KIND and list(request.get("data", ())) == ["calls"]
+def _shared_fields(run: Run) -> dict[str, JSONObject]:
+    """The host gets all of a turn's relay calls in one request (RELAY-1)."""
+    new = [call for call in run["calls"] if call["state"] in WAITING and not call["is_shown"]]
+    if not any(request_of(call)["kind"] == RELAY_KIND for call in new):
+        return {}
+    from ..tools.relay import join_requests
 
-
-def _merged_data(requests: Iterable[JSONObject]) -> JSONObject:
-    """The data of one request that asks for all the calls of these."""
-    return {"calls": [made for request in requests for made in request["data"]["calls"]]}
+    return join_requests({call["key"]: request_of(call) for call in new})
 
 
 def is_unique(request_id: str) -> bool:

@@ -46,7 +46,7 @@ def apply_answer(place: Place, answer: Answer) -> None:
 def _grant(place: Place, answer: Answer) -> None:
     call = place.call
     data = answer.data and {key: answer.data[key] for key in _STORED_KEYS if key in answer.data}
-    stored = plain_json(replace(answer, data=data).to_dict())
+    stored = plain_json((replace(answer, data=data) if answer.data else answer).to_dict())
     is_partial = has_unstored_data(call, answer)
     if is_partial:
         place.scope.whole_answers[call["key"]] = answer

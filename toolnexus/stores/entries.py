@@ -16,7 +16,8 @@ from ..base.types import JSONObject
 from ..base.version import FORMAT_VERSION
 
 # The text is ASCII, because databases refuse a NUL or half a surrogate pair.
-to_text = json.JSONEncoder(separators=(",", ":"), default=simplify).encode
+# A run holds only plain JSON, so looking for circles in it would be wasted work.
+to_text = json.JSONEncoder(separators=(",", ":"), default=simplify, check_circular=False).encode
 
 
 def seal(text: str, version: int = FORMAT_VERSION) -> str:

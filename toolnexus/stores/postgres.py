@@ -28,11 +28,12 @@ from .sql.schema import MIGRATIONS, VERSION, Write
 if TYPE_CHECKING:
     from psycopg.pq.abc import PGresult
 
+# A private write is a shortcut for SQLite. Here, the function of the same name does its work.
 WRITES = [
     value
     for module in (runs, sweeps, conversations, tokens)
-    for value in vars(module).values()
-    if isinstance(value, Write)
+    for name, value in vars(module).items()
+    if isinstance(value, Write) and not name.startswith("_")
 ]
 # The parameters that are not text. Those given to `json_each` are JSON objects of strings.
 _PARAMETER_TYPES = {
@@ -218,7 +219,7 @@ class _Connection:
         ]
 
     def write(self, write: Write, values: Values) -> int:
-        result = self._execute(*_call(write), {**values, "lock_ms": self.lock_ms})
+        result = self._execute(*_call(write.name), {**values, "lock_ms": self.lock_ms})
         return int(result.get_value(0, 0) or 0)
 
     def script(self, statements: str) -> None:
@@ -307,9 +308,10 @@ def _function(write: Write) -> tuple[str, tuple[str, ...]]:
 
 
 @cache
-def _call(write: Write) -> tuple[bytes, tuple[str, ...]]:
-    parameters = ", ".join([f":{name}" for name in _function(write)[1]])
-    return _numbered(f"SELECT toolnexus_{write.name}({parameters})")
+def _call(name: str) -> tuple[bytes, tuple[str, ...]]:
+    [write] = [write for write in WRITES if write.name == name]
+    parameters = ", ".join([f":{parameter}" for parameter in _function(write)[1]])
+    return _numbered(f"SELECT toolnexus_{name}({parameters})")
 
 
 def _migration(version: int, schema: str | None) -> str:

@@ -87,6 +87,20 @@ def relay_calls_of(request: Request) -> list[JSONObject]:
     return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
 
 
+def join_requests(requests: dict[str, JSONObject]) -> dict[str, JSONObject]:
+    """Join the requests that hold relay calls and nothing else into one that asks for them all.
+
+    Each of their keys is given the very same dict, of the fields that they then share.
+    """
+    calls = {
+        key: request["data"]["calls"]
+        for key, request in requests.items()
+        if request["kind"] == RELAY_KIND and list(request.get("data", ())) == ["calls"]
+    }
+    fields = {"data": {"calls": [made for some in calls.values() for made in some]}}
+    return dict.fromkeys(calls, fields)
+
+
 def relay_answer(id: str, results: Iterable[RelayResult]) -> Answer:
     """Make the answer to a relay request.
 

@@ -10,10 +10,10 @@ from weakref import ref
 from ...base.clock import REAL_CLOCK, Clock
 from ...base.errors import RunBusy, StoreError, UsageError
 from ...base.heartbeat import SHORT_LEASE_S, keep_alive, let_go
+from ...base.jsontext import simplify
 from ...base.locks import ProcessLock
 from ...base.types import JSONObject, Message
 from ..conversations import Snapshot, SnapshotStore, newest_first, shared_length
-from ..entries import to_text
 from .database import Database
 from .schema import Write, key_of
 
@@ -83,6 +83,8 @@ UNLOCK_CONVERSATION = Write(
 )
 
 
+# The text is ASCII, because databases refuse a NUL or half a surrogate pair.
+to_text = json.JSONEncoder(separators=(",", ":"), default=simplify).encode
 _NOT_MESSAGES = "messages must be a list of dicts, such as result.messages"
 
 

@@ -43,6 +43,8 @@ START_RUN = Write(
     (_ADD_ENTRY, _ADD_REQUESTS),
     is_swap=True,
 )
+# Most runs start with no request, and SQLite would be slow to add none.
+_START_SILENT_RUN = START_RUN._replace(then=(_ADD_ENTRY,))
 EXTEND_RUN = Write(
     "extend_run",
     "UPDATE toolnexus_runs SET length = length + 1, status = :status, "
@@ -96,9 +98,10 @@ class SQLRunStore(RunStore):
     ) -> bool:
         seal, conversation = self._database.sealer.seal, summary.conversation
         requests = {key_of(id): to_text(summary.run_id) for id in request_ids}
+        start = START_RUN if requests else _START_SILENT_RUN
         extend = EXTEND_ASKING_RUN if requests else EXTEND_RUN
         changed = self._database.write(
-            extend if position else START_RUN,
+            extend if position else start,
             run=key_of(summary.run_id),
             position=position,
             status=summary.status,

@@ -104,3 +104,15 @@ def test_a_digest_that_is_carried_on_is_that_of_the_whole(steps):
     for kept, added in steps:
         messages = [*messages[:kept], *({"z": "é\ud800", "content": value} for value in added)]
         assert carried.of(messages) == digest(messages)
+
+
+def test_a_recorded_run_that_fails_leaves_the_hosts_version_standing(database):
+    def replace_and_fail(label):
+        client.store.save("c", HISTORY[:2])
+        raise KeyboardInterrupt
+
+    client = client_of(database.open())
+    client.store.save("c", HISTORY)
+    with pytest.raises(KeyboardInterrupt):
+        client.ask("work-1", toolkit(replace_and_fail), id="c")
+    assert (client.store.get("c"), client.runs.unfinished()) == (HISTORY[:2], [])

@@ -242,7 +242,22 @@ def test_edits_from_many_threads_and_toolkits_all_stay(call, home):
     assert (home / "f").read_text() == "new\n" * 60 + "filler\n" * 20_000
 
 
-@pytest.mark.parametrize("name", [".env", ".env.production", "deploy/db.env", ".envrc", ".ENV"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".env",
+        ".env.production",
+        "deploy/db.env",
+        ".envrc",
+        ".ENV",
+        ".env~",
+        ".env-prod",
+        ".envrc.local",
+        ".flaskenv",
+        "db.env.bak",
+        ".env.example.com",
+    ],
+)
 def test_no_file_tool_shows_an_env_file(call, home, name):
     assert not call("write", path=name, content="DATABASE_URL=hunter2\n").is_error
     (home / "link").symlink_to(home / name)
@@ -260,7 +275,17 @@ def test_no_file_tool_shows_an_env_file(call, home, name):
     assert "hunter2" in call("read", config={"allow_env_files": True}, path=name).output
 
 
-@pytest.mark.parametrize("name", [".env.example", ".env/pyvenv.cfg", "env.py", "src/.env.d.sample"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".env.example",
+        ".env/pyvenv.cfg",
+        "env.py",
+        "src/.env.d.sample",
+        "example.env",
+        "vite.env.d.ts",
+    ],
+)
 def test_a_file_that_only_looks_like_an_env_file_is_read(call, name):
     call("write", path=name, content="NAME=")
     assert call("read", path=name).output == "NAME="

@@ -14,7 +14,10 @@ from ...base.types import ToolContext
 from ..limits import MAX_OUTPUT_CHARS
 
 _LISTS = {"shell": ["bash", "-c"], "read_dirs": ["docs"], "inherit_env": ["JAVA_HOME"]}
-_ENV_FILE = re.compile(r"(?is)(?!.*\.(example|sample|template|dist)\b)(\.env(rc|\..+)?|.+\.env)")
+_ENV_FILE = re.compile(
+    r"(?is)(?!(.*[._-])?(example|sample|template|dist)(\.env)?$)"
+    r"(\.(flask)?env(rc)?([._~-].*)?|.+\.env(~|\.(bak|old|orig|local))?)"
+)
 
 
 @dataclass(repr=False)  # `env` may hold a token, which a repr would show.

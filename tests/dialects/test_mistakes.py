@@ -40,6 +40,8 @@ def test_arguments_are_used_only_if_they_have_one_meaning(written, meant):
         ('<tool_call>{"name":"a","arguments":{}}</tool_call>', True),
         ("I will look.\n<function=a><parameter=x>1</parameter></function>", True),
         ('[TOOL_CALLS]a[ARGS]{"x":1}', True),
+        ('a[ARGS]{"x":1}', True),
+        ('a{"x":1}', True),
         ('<|python_tag|>{"x":1}', True),
         ("<\uff5ctool\u2581calls\u2581begin\uff5c>", True),
         ('<invoke name="a">', True),

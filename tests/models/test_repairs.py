@@ -418,3 +418,11 @@ def test_what_counts_as_an_overflow():
     llama = "request (10010 tokens) exceeds the available context size (4096 tokens)"
     assert is_context_overflow(400, llama) and is_context_overflow(413, "REQUEST_TOO_LARGE")
     assert not is_context_overflow(429, OVERFLOW) and not is_context_overflow(413, "")
+
+
+@pytest.mark.parametrize("line", ['{"id":1,"name":"a"},', "a,b\n"], ids=["JSON", "CSV"])
+def test_a_result_that_is_full_of_escapes_is_cut_to_the_window_and_no_further(line):
+    tools = Toolkit([Tool("t", "", {"type": "object"}, "custom", lambda *_: line * 200_000)])
+    model = ScriptedModel([scripted("t"), "Done."], context_window=10_000)
+    assert model.client().run("Go.", tools).text == "Done."
+    assert 25_000 < len(model.requests[-1]["messages"][-1]["content"]) < 40_000

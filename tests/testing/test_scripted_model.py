@@ -123,6 +123,7 @@ REFUSED = [
     ("openai", {"tools": [chat_tool({"type": "object", "oneOf": []})]}, "top level"),
     ("openai", {"tools": [chat_tool(holding(a={"type": "array"}))]}, "missing items"),
     ("openai", {"tools": [chat_tool(holding(a={"required": True}))]}, "2020-12"),
+    ("openai", {"tools": [chat_tool(holding(a={"anyOf": None}))]}, "2020-12"),
     ("anthropic", {"messages": [user(" ")]}, "non-whitespace"),
     ("anthropic", {"messages": [user("a"), *ROUND, *ROUND]}, "unique"),
     ("anthropic", {"messages": [ROUND[0], user([{"type": "text", "text": "a"}, RESULT])]}, "one r"),

@@ -25,7 +25,10 @@ _NAME = re.compile(
 )
 _ARGUMENTS = re.compile(r"""(arguments|parameters|params|args|input)["']\s*:|\nAction Input:""")
 # Llama writes "[tool(x=1)]", and Cline's models "<tool>...</tool>", as the whole of the answer.
-_WHOLE_CALL = re.compile(r"(?s)\[?(?:functions\.)?([\w-]+)\(.*\)\]?|<([\w-]+)>.*</\2>")
+# A server that strips Mistral's special tokens leaves 'tool{"x":1}'.
+_WHOLE_CALL = re.compile(
+    r"(?s)\[?(?:functions\.)?([\w-]+)(?:\(.*\)|(?:\[ARGS\])?\{.*\})\]?|<([\w-]+)>.*</\2>"
+)
 
 
 def mend(dialect: WireDialect, turn: list[Message], earlier: list[Message]) -> None:

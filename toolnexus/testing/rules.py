@@ -130,6 +130,7 @@ def _schema_faults(schema: Any, style: str) -> Iterator[str]:
     kinds = schema.get("type", [])
     kinds = kinds if isinstance(kinds, list) else [kinds]
     shapes = {"required": list, "properties": dict, "enum": list, "description": str}
+    shapes |= {"anyOf": list, "oneOf": list, "allOf": list, "$defs": dict}
     limits = [schema[key] for key in schema if key.lower().endswith(("minimum", "maximum"))]
     if (
         any(kind not in _TYPES for kind in kinds)

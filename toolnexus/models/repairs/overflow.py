@@ -27,9 +27,10 @@ def shorten(draft: Draft) -> None:
     prompts = deque(filter(is_prompt, messages), maxlen=1)
     kept = [m for m in messages if m.get("role") in SYSTEM_ROLES] + list(prompts)
     others = [message for message in messages if not any(message is k for k in kept)]
-    texts = texts_in(others)
+    # A text is measured as it is sent, like the whole. Its quotes and line breaks count twice.
+    texts = [(holder, key, len(encode(holder[key]))) for holder, key in texts_in(others)]
     files = [(block, size) for block in media_in(others) if (size := _size(draft, [block]))]
-    sizes = [len(holder[key]) for holder, key in texts] + [size for _, size in files]
+    sizes = [size for _, _, size in texts] + [size for _, size in files]
     settings = {**draft.body, draft.dialect.messages_key: None}
     excess = (len(encode(settings)) + _size(draft, messages)) * _share_to_remove(draft)
     limit = _length_that_saves(excess, sizes)
@@ -37,8 +38,8 @@ def shorten(draft: Draft) -> None:
     stands_out = is_useful and sum(size > limit for size in sizes) <= max(len(sizes) // 4, 1)
     if not stands_out and _leave_out_rounds(draft, excess, even_if_too_few=not is_useful):
         return
-    for holder, key in texts:
-        holder[key] = cut(holder[key], limit)
+    for holder, key, size in texts:
+        holder[key] = cut(holder[key], max(limit * len(holder[key]) // size, SHORTEST_CUT))
     for block, size in files:
         if size > limit:
             replace_block(draft, block, "it did not fit the model's window")

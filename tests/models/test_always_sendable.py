@@ -99,14 +99,18 @@ STEPS = st.fixed_dictionaries(
 )
 
 
-@pytest.fixture(scope="module")
-def provider():
+@pytest.fixture(scope="module", params=[*STYLES, "mistral", "gemini", "deepseek"])
+def provider(request):
     turns = []
+    style, name = (request.param, None) if request.param in STYLES else ("openai", request.param)
     model = ScriptedModel(
-        lambda body: turns.pop(0) if turns else "fine", context_window=WINDOW, thinking=True
+        lambda body: turns.pop(0) if turns else "fine",
+        context_window=WINDOW,
+        thinking=True,
+        provider=name,
     )
     with model.serve() as url:
-        yield url, model, turns
+        yield url, style, model, turns
 
 
 def deploy(url, style, store, step):
@@ -130,11 +134,10 @@ def deploy(url, style, store, step):
     return client, Toolkit(tools), {"id": "chat", "on_text": len if step["streams"] else None}
 
 
-@pytest.mark.parametrize("style", STYLES)
 @settings(max_examples=40)
 @given(story=st.lists(STEPS, min_size=1, max_size=3))
-def test_a_later_plain_ask_always_succeeds(provider, style, story):
-    url, model, turns = provider
+def test_a_later_plain_ask_always_succeeds(provider, story):
+    url, style, model, turns = provider
     store = InMemoryConversationStore()
     for step in story:
         client, toolkit, how = deploy(url, style, store, step)

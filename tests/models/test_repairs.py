@@ -192,6 +192,13 @@ def test_only_the_likeliest_media_is_replaced(text, left):
     assert images_in(rig.bodies[1]) == left
 
 
+def test_a_file_is_replaced_for_a_server_that_knows_only_text():
+    pdf = {"type": "file", "mimeType": "application/pdf", "data": "JVBERi0="}
+    rig = Rig(refusal("messages[0]: unknown variant `file`, expected `text`"), answer())
+    rig.run(history=seen([pdf]))
+    assert "file left out" in rig.bodies[1]["messages"][0]["content"][0]["text"]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -1,5 +1,6 @@
 """The scripted model that users test with."""
 
+import json
 import threading
 from base64 import b64encode
 
@@ -158,3 +159,35 @@ def test_what_a_hosted_provider_refuses_is_refused(style, fields, cause):
 def test_a_lenient_model_takes_any_number_of_tools():
     body = {"messages": [user("Hi")], "tools": [chat_tool(None, f"t{n}") for n in range(500)]}
     assert ScriptedModel(["Hello"], strict=False).answer(body, "openai").text == "Hello"
+
+
+CALLED = {"role": "assistant", "tool_calls": [{"id": "abcdefghi", "function": {"name": "t"}}]}
+ANSWERED = [CALLED, {"role": "tool", "tool_call_id": "abcdefghi", "content": "1"}]
+QUIRKS = [
+    ("mistral", json.loads(json.dumps(ANSWERED).replace("abcdefghi", "call_1")), "length of 9"),
+    ("mistral", [*ANSWERED, user("And?")], "after role 'tool'"),
+    ("mistral", [{"role": "assistant", "content": ""}, user("And?")], "either content"),
+    ("gemini", ANSWERED, "thought_signature"),
+    ("gemini", [{"role": "assistant", "content": "Well."}, *ANSWERED], "immediately after"),
+    ("gemini", [user("")], "text parameter"),
+    ("deepseek", ANSWERED, "reasoning_content"),
+    ("deepseek", [user("And?")], "successive"),
+    (
+        "deepseek",
+        [user([{"type": "image_url", "image_url": {"url": "https://a.test"}}])],
+        "variant",
+    ),
+]
+
+
+@pytest.mark.parametrize(("provider", "messages", "cause"), QUIRKS, ids=[row[2] for row in QUIRKS])
+def test_one_provider_s_quirk_is_refused_only_when_it_is_named(provider, messages, cause):
+    body = {"messages": [user("Hi"), *messages]}
+    assert ScriptedModel(["Hello"]).answer(body, "openai").text == "Hello"
+    with pytest.raises(ProviderError, match=cause):
+        ScriptedModel(["Hello"], provider=provider).answer(body, "openai")
+
+
+def test_an_unknown_provider_is_refused():
+    with pytest.raises(UsageError, match="did you mean 'mistral'"):
+        ScriptedModel(["Hello"], provider="Mistral")

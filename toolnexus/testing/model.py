@@ -7,8 +7,9 @@ import threading
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Union
+from typing import TYPE_CHECKING, Any, Callable, Literal, NamedTuple, Union
 
+from ..base.checks import check_names
 from ..base.errors import ProviderError, UsageError
 from ..base.jsontext import copy_json, encode
 from ..base.types import JSONObject, Message
@@ -73,13 +74,14 @@ class ScriptedModel:
         context_window: The most tokens in a request, at four characters each.
         thinking: Whether each reply in the Anthropic and Responses styles begins with reasoning.
             Anthropic's is bound to the request, as on Claude's newer models.
+        provider: In the style "openai", also refuse what this provider alone refuses.
 
     Attributes:
         requests: The body of each request so far, but for those that a provider would refuse.
         refusals: Why each of those was refused. The client may have repaired it since.
 
     Raises:
-        UsageError: A turn is none of those things.
+        UsageError: A turn is none of those things, or the provider is unknown.
     """
 
     def __init__(
@@ -89,12 +91,19 @@ class ScriptedModel:
         strict: bool = True,
         context_window: int = 1_000_000,
         thinking: bool = False,
+        provider: Literal["mistral", "gemini", "deepseek"] | None = None,
     ) -> None:
         if isinstance(turns, (str, ScriptedCall)):
             raise UsageError("ScriptedModel takes a list of turns, as in ScriptedModel(['Hi'])")
         self.requests: list[JSONObject] = []
         self.refusals: list[str] = []
         self._strict, self._context_window, self._thinking = strict, context_window, thinking
+        self._quirks: Callable[[JSONObject], Iterable[str]] | None = None
+        if provider is not None:
+            from .quirks import QUIRKS
+
+            check_names([provider], QUIRKS, "provider")
+            self._quirks = QUIRKS[provider]
         self._always = turns if callable(turns) else None
         self._turns = [] if callable(turns) else [t if callable(t) else _as_reply(t) for t in turns]
         self._next: int | None = None
@@ -158,7 +167,8 @@ class ScriptedModel:
             ProviderError: A provider would refuse the request, or the script has no turn left.
         """
         faults = rules.faults(body, style, self._context_window) if self._strict else ()
-        if fault := next(chain(rules.unpaired(body), faults), None):
+        quirks = self._quirks(body) if self._quirks and style == "openai" else ()
+        if fault := next(chain(rules.unpaired(body), faults, quirks), None):
             self.refusals.append(fault)
             raise _refusal(fault)
         with self._lock:

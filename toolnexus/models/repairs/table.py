@@ -68,7 +68,10 @@ _BAD_REASONING = (
     "|without its required|item with id 'rs_"
     "|(corrupted|invalid) thought.signature|thought.signature is not valid"
 )
-_MEDIA = r"image|mime|pdf|audio|base64|file.?(data|url|type)|download|\bmedia|\bdocuments?\b"
+_MEDIA = (
+    r"image|mime|pdf|audio|base64|download|\bmedia|\bdocuments?\b"
+    r"|file.?(data|url|type)|(variant|type|value)\W+(input_)?file\b"
+)
 _TOO_LONG = OVERFLOW + r"|(content|output|text)\W+string too long|^413 "
 
 # fmt: off

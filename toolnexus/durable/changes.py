@@ -45,12 +45,14 @@ def update_copy(copy: Any, run: Any, route: tuple[int, ...], path: list[Any]) ->
         if is_revised:
             yield from _diff(copy[key], run[key], [*path, key])
             copy[key] = run[key].copy()
-        elif added := run[key][len(copy[key]) :]:
+        elif len(run[key]) > len(copy[key]):
+            added = run[key][len(copy[key]) :]
             yield ["tail", [*path, key], len(copy[key]), added]
             copy[key] += added
     for key in _OTHERS:
         if copy[key] != run[key]:
-            old, copy[key] = copy[key], copy_json(run[key])
+            old, new = copy[key], run[key]
+            copy[key] = copy_json(new) if isinstance(new, dict) else new
             if key in _FREE_FORM:
                 yield from _diff(old, copy[key], [*path, key])
             else:

@@ -61,20 +61,20 @@ class SQLiteRunStore(SQLRunStore):
 
 class _Connection:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
+        self.db, self._writer = db, db.cursor()  # `db.execute` would make a cursor each time
 
     def read(self, query: str, values: Values) -> Rows:
         return self.db.execute(query, values).fetchall()
 
     def write(self, write: Write, values: Values) -> int:
-        with self.db as db:  # which rolls back after an exception
-            db.execute("BEGIN IMMEDIATE")
+        with self.db:  # which rolls back after an exception
+            self._writer.execute("BEGIN IMMEDIATE")
             for statement in write.before:
-                db.execute(statement, values)
-            changed = db.execute(write.guard, values).rowcount
+                self._writer.execute(statement, values)
+            changed = self._writer.execute(write.guard, values).rowcount
             for statement in write.then if changed else ():
-                db.execute(statement, values)
-            db.execute("COMMIT")  # left to `with`, this would be compiled anew each time
+                self._writer.execute(statement, values)
+            self._writer.execute("COMMIT")  # `with` would compile this anew each time
         return changed
 
     def close(self) -> None:

@@ -76,3 +76,17 @@ def test_with_the_optional_parts_deleted(tmp_path):
     for part in OPTIONAL:
         (shutil.rmtree if (folder / part).is_dir() else Path.unlink)(folder / part)
     assert run(tmp_path, tmp_path / "lib", "slim") == "paid paid\n"
+
+
+def test_djangos_store_needs_postgres_only_for_a_project_that_has_it(tmp_path):
+    pytest.importorskip("django")
+    (vendor(tmp_path, "slim") / "stores/postgres.py").unlink()
+    program = """
+from django.conf import settings
+from slim.integrations.django import DjangoRunStore
+
+settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "db"}})
+print(DjangoRunStore().unfinished())
+"""
+    command = [sys.executable, "-c", program]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60) == "[]\n"

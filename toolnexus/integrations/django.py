@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
-from .. import PostgresRunStore, RunStore, RunSummary, SQLiteRunStore, TokenStore
+from .. import RunStore, RunSummary, SQLiteRunStore, TokenStore
 from ..base.checks import check_names
 from ..base.errors import MissingExtra, UsageError
 
@@ -27,7 +27,7 @@ except ImportError as error:
     raise MissingExtra.named("django", "Django") from error
 
 if TYPE_CHECKING:
-    from .. import BeforeTool
+    from .. import BeforeTool, PostgresRunStore
 
 _NOT_FOR_LIBPQ = ("cursor_factory", "context", "prepare_threshold")
 _IN_FAILED_TRANSACTION = 3  # libpq's PQTRANS_INERROR
@@ -138,6 +138,8 @@ class DjangoRunStore(RunStore):
 
     def _open(self, connection: Any, name: str) -> PostgresRunStore | SQLiteRunStore:
         if connection.vendor == "postgresql":
+            from .. import PostgresRunStore  # a vendored copy may have left it out
+
             return PostgresRunStore(_dsn(connection), self.lease_s, **self._options)
         if connection.vendor != "sqlite":
             raise UsageError(f"DjangoRunStore needs PostgreSQL or SQLite, not {connection.vendor}")

@@ -116,3 +116,25 @@ def test_a_recorded_run_that_fails_leaves_the_hosts_version_standing(database):
     with pytest.raises(KeyboardInterrupt):
         client.ask("work-1", toolkit(replace_and_fail), id="c")
     assert (client.store.get("c"), client.runs.unfinished()) == (HISTORY[:2], [])
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+@pytest.mark.parametrize("prompt", ["work-1", "work-1; pay-2"])
+@pytest.mark.parametrize("kept", [0, 2, len(HISTORY)])
+def test_a_host_that_writes_between_the_check_and_the_save(database, in_memory, prompt, kept):
+    def append_and_overtake(summary, position, entry, request_ids):
+        if position and '["set",["seen"]' in entry and not overtaken:
+            overtaken.append(True)
+            client.store.save("c", HISTORY[:kept]) if kept else client.store.delete("c")
+        return append(summary, position, entry, request_ids)
+
+    runs, tools, overtaken = database.open(), toolkit(str), []
+    append, runs.append = runs.append, append_and_overtake
+    client = client_of(runs, store=InMemoryConversationStore() if in_memory else None)
+    client.store.save("c", HISTORY)
+    result = client.ask(prompt, tools, id="c")
+    if result.pending:
+        result = client.resume(yes(result.pending), tools)
+    assert overtaken and result.status == "done"
+    expected = result.messages if kept == len(HISTORY) else HISTORY[:kept] or None
+    assert client.store.get("c") == expected

@@ -55,11 +55,13 @@ class StoredConversation:
         self._known = [messages if is_ours else copy_json(messages)]
         return self._known[0]
 
-    def save(self, messages: list[Message]) -> None:
-        """Replace the saved transcript."""
+    def save(self, messages: list[Message]) -> bool:
+        """Replace the saved transcript. Returns False if the host has done so since it was read."""
         if self._known:
             self._known.append(messages)
-        self._last = snapshots_of(self._store)._save_over(self.id, messages, self._last)
+        read = self._last
+        self._last = snapshots_of(self._store)._save_over(self.id, messages, read)
+        return self._last is not read
 
     def save_result(self, run: Run, messages: list[Message], journal: Journal | None) -> None:
         """Hold the conversation, and save a run that has ended or halted, if it is the newer."""
@@ -69,8 +71,7 @@ class StoredConversation:
         if journal:  # this write also stops a worker that has been taken over
             self.expect(run, messages)
             journal.write(None)
-        self.save(messages)
-        if run["status"] == "pending":
+        if self.save(messages) and run["status"] == "pending":
             self.load()  # a store may keep less than it is given
             run["seen"] = self.digests()
 

@@ -56,11 +56,14 @@ class SnapshotStore(ABC):
 
     @abstractmethod
     def _save_over(self, id: str, messages: list[Message], known: Snapshot | None) -> Snapshot:
-        """Replace the messages of `id`. If it is still as `known`, only what differs is written."""
+        """Replace the messages of `id`, and write only those that differ.
+
+        If somebody has saved other messages since `known`, theirs stand, and `known` is returned.
+        """
 
 
 class _WholeSnapshots(SnapshotStore):
-    """Any other store, which is read and written whole each time."""
+    """Any other store. It is read and written whole, and a save overwrites whatever is there."""
 
     def __init__(self, store: ConversationStore) -> None:
         self._store = store
@@ -120,6 +123,8 @@ class InMemoryConversationStore(SnapshotStore):
         if known and known.revision == saved.revision:
             kept = shared_length(known.messages, messages)
             copy = saved.messages[:kept] + copy_json(messages[kept:])
+        elif known and known.messages != saved.messages:
+            return known
         else:
             copy = copy_json(messages)
         self._saved[id] = (Snapshot(copy, revision), time.time())

@@ -113,11 +113,15 @@ class SQLConversationStore(SnapshotStore):
         if not isinstance(messages, list):
             raise UsageError(_NOT_MESSAGES)
         new, lock = Snapshot(messages, os.urandom(12).hex()), self._held_lock(id)
-        while not (known and self._write(id, known, new, lock.holder if lock else "")):
-            known, holder = self._read(id)
+        old = known
+        while not (old and self._write(id, old, new, lock.holder if lock else "")):
+            old, holder = self._read(id)
             was_held, lock = lock, self._held_lock(id)
             if lock and lock is was_held and lock.holder != holder:
                 raise RunBusy(f"another worker has taken over conversation {id!r}")
+            # It holds `messages` already if this write was stored, and only its reply was lost.
+            if known and old.messages not in (known.messages, messages):
+                return known
         return new
 
     def delete(self, id: str) -> None:

@@ -1,5 +1,7 @@
 """With `cipher=`, only ids, states and times can be read in the database."""
 
+from random import Random
+
 import pytest
 
 from toolnexus import SQLiteRunStore, StoreError, UsageError
@@ -110,6 +112,33 @@ def test_encrypting_never_undoes_what_a_worker_writes_meanwhile(database):
     worker.conversations.save("c", [{"say": "first"}])
     database.open(cipher=Overtaken()).encrypt_all()
     assert worker.conversations.get("c") == [{"say": "second"}]
+
+
+def test_encrypting_ends_though_workers_keep_adding_later_ids(database):
+    class Outpaced:
+        def encrypt(self, data):
+            if b"say" in data and (id := next(ids, None)):
+                worker.conversations.save(str(id), [{"say": "more"}])
+            return cipher.encrypt(data)
+
+        def decrypt(self, data):
+            return cipher.decrypt(data)
+
+    cipher, ids = new_cipher(), iter(range(100, 200))
+    worker = database.open(cipher=cipher)
+    worker.conversations.save("0", [{"say": "first"}])
+    assert database.open(cipher=Outpaced()).encrypt_all() == 2  # with the check of the key
+
+
+def test_encrypting_leaves_no_copy_of_a_row_that_sqlite_once_moved(sqlite):
+    random, chats = Random(0), [[] for _ in range(300)]
+    with sqlite.open() as plain:
+        for _ in range(1500):
+            id = random.randrange(len(chats))
+            chats[id].append({"content": f"private{id}q " * random.randrange(1, 30)})
+            plain.conversations.save(str(id), chats[id])
+    sqlite.open(cipher=new_cipher()).encrypt_all()
+    assert sqlite.dump().count("private") == 0
 
 
 @pytest.mark.parametrize("cipher", [b"hunter2", "hunter2"])

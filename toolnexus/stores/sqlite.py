@@ -159,13 +159,15 @@ class _File(Database):
                     connection.read(statement, {})
             connection.read("COMMIT", {})
 
-    def scrub(self) -> None:
+    def scrub(self, rebuild: bool = False) -> None:
         def empty_log(connection: Connection) -> None:
             # This keeps writers out while it waits for readers, so it must not wait for long.
             connection.read("PRAGMA busy_timeout = 1000", {})
             connection.read("PRAGMA wal_checkpoint(TRUNCATE)", {})
             connection.read(f"PRAGMA busy_timeout = {round(self.timeout_s * 1000)}", {})
 
+        if rebuild:  # `secure_delete` misses the copy that a row leaves when it is moved
+            self.read("VACUUM")
         # The write-ahead log would hold the old pages until they were next overwritten.
         with suppress(StoreError):
             self.use(empty_log)

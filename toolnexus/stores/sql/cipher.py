@@ -83,17 +83,21 @@ def encrypt_all(database: Database) -> int:
         for row in _rows(database, table, column, key):
             database.read(update, new=sealer.seal(sealer.unseal(row[column])), **row)
             count += 1
-    database.scrub()
+    database.scrub(rebuild=True)
     return count
 
 
 def _rows(
     database: Database, table: str, column: str, key: tuple[str, ...]
 ) -> Iterator[dict[str, Any]]:
-    """Each row's key and column, a page at a time, so that no transaction stays open."""
+    """Each row's key and column, a page at a time, so that no transaction stays open.
+
+    The highest key comes first. Ids often count up, and this might never catch up with new ones.
+    """
     order, last = ", ".join(key), ", ".join(f":{name}" for name in key)
-    select, page = f"SELECT {order}, {column} FROM {table}", f"ORDER BY {order} LIMIT {_PAGE}"
+    select = f"SELECT {order}, {column} FROM {table}"
+    page = f"ORDER BY {' DESC, '.join(key)} DESC LIMIT {_PAGE}"
     found = database.read(f"{select} {page}")
     while rows := [dict(zip((*key, column), row)) for row in found]:
         yield from rows
-        found = database.read(f"{select} WHERE ({order}) > ({last}) {page}", **rows[-1])
+        found = database.read(f"{select} WHERE ({order}) < ({last}) {page}", **rows[-1])

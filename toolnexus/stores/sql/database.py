@@ -87,8 +87,11 @@ class Database(ABC):
     def close(self) -> None:
         """Close this process's connections: the idle ones now, and the others after their use."""
 
-    def scrub(self) -> None:  # noqa: B027
-        """After an erasure, remove the copies that the database would keep for a while."""
+    def scrub(self, rebuild: bool = False) -> None:  # noqa: B027
+        """After an erasure, remove the copies that the database would keep for a while.
+
+        With `rebuild`, this may cost as much as writing the whole database again.
+        """
 
     def read(self, query: str, **values: Any) -> Rows:
         """Return the rows of a query, or raise `StoreError`."""

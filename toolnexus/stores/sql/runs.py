@@ -150,7 +150,8 @@ class SQLRunStore(RunStore):
     def encrypt_all(self) -> int:
         """Encrypt all that is stored with the cipher's present key, even what has an older one.
 
-        Workers may go on meanwhile. If it is cut short, call it again.
+        Workers may go on meanwhile. If it is cut short, call it again. In SQLite it ends with a
+        `VACUUM`, which keeps writers waiting while the file is rebuilt.
 
         Returns:
             How many rows it went through.

@@ -16,7 +16,7 @@ ROOTS = (
 )
 
 
-def observe(reply: Json, requests: list[Json], style: str, folder: Path | None) -> Json:
+def observe(reply: Json, requests: list[Json], style: str) -> Json:
     trace = reply.get("trace", [])
     seen = {key: reply[key] for key in ROOTS if key in reply}
     seen["outcome"] = reply.get("result", lookup(reply, "error.result"))
@@ -32,8 +32,6 @@ def observe(reply: Json, requests: list[Json], style: str, folder: Path | None) 
     for path in ("result.messages", "error.result.messages", "value"):
         if isinstance(messages := lookup(reply, path), list):
             seen["transcript"] = transcript(messages, style)
-    if folder:
-        seen["files"] = _files(folder)
     return seen
 
 
@@ -54,7 +52,8 @@ def _messages(body: Json) -> Json:
     return body.get("messages", body.get("input")) if isinstance(body, dict) else None
 
 
-def _files(folder: Path) -> Json:
+def files_in(folder: Path) -> Json:
+    """The path and text of each file, which a run with a folder sees as `files`."""
     return [
         {"path": file.relative_to(folder).as_posix(), "text": _read(file)}
         for file in sorted(folder.rglob("*"))

@@ -110,11 +110,16 @@ class Driver:
         said = b"".join(self._stderr).decode(errors="replace").strip()
         return DriverError(message, "\n".join(filter(None, [detail, said])))
 
+    def hang_up(self) -> None:
+        """End the driver's input, which tells it to exit."""
+        if self._process:
+            self._outbox.put(b"")
+
     def close(self, grace: float = 1) -> None:
+        self.hang_up()
         process, self._process = self._process, None
         if not process:
             return
-        self._outbox.put(b"")
         with suppress(subprocess.TimeoutExpired):
             process.wait(grace)
         with suppress(OSError):

@@ -15,7 +15,7 @@ from pathlib import Path
 from . import wire
 from .cases import Run, needs
 from .match import ABSENT, Matcher, lookup, operator, rewrite
-from .observation import observe
+from .observation import files_in, observe
 from .process import Driver, DriverError
 from .report import Difference, Json, Result, Status
 from .server import ModelServer, Script
@@ -52,8 +52,11 @@ def play_all(
     idle: queue.LifoQueue[Driver] = queue.LifoQueue()
     with ExitStack() as stack:
         server = stack.enter_context(closing(ModelServer()))
-        for driver in [*(Driver(first.command, first.timeout) for _ in range(jobs - 1)), first]:
+        drivers = [*(Driver(first.command, first.timeout) for _ in range(jobs - 1)), first]
+        for driver in drivers:
             idle.put(stack.enter_context(closing(driver)))
+        for driver in drivers:  # All are told to end before any is waited for.
+            stack.callback(driver.hang_up)
         pool = ThreadPoolExecutor(jobs)
         stack.callback(pool.shutdown, cancel_futures=True)
 
@@ -156,8 +159,10 @@ class _Stage:
         reply = driver.ask(self.fill(self.recall(message)))
         if "unsupported" in reply:
             raise Unsupported(reply["unsupported"])
-        requests = self.script.requests[before:]
-        self.seen.append(self.unfill(observe(reply, requests, self.run.style, self.folder)))
+        reply, requests = self.unfill([reply, self.script.requests[before:]])
+        self.seen.append(observe(reply, requests, self.run.style))
+        if self.folder:
+            self.seen[-1]["files"] = self.unfill(files_in(self.folder))
         return self.seen[-1]
 
     def differences(self, number: int, seen: Json) -> list[Difference]:

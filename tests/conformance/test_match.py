@@ -68,5 +68,5 @@ def test_a_transcript_in_the_wrong_style_does_not_read_as_right():
 def test_a_metric_may_say_that_it_is_not_pending():
     inputs = [{"pending": False}, {"pending": True}]
     trace = [{"call": call, "input": given} for call in ("onMetric", "tool") for given in inputs]
-    seen = observe({"trace": trace}, [], "openai", None)
+    seen = observe({"trace": trace}, [], "openai")
     assert seen["calls"] == {"onMetric": [{}, {"pending": True}], "tool": inputs}

@@ -44,9 +44,12 @@ def to_wire(value: Any, rename: bool = True) -> Json:
     """A copy as plain JSON, with the port's names in camelCase and unset fields left out."""
     if value is None or isinstance(value, (str, int, float)):
         return value
-    if type(value) is dict and not rename:
-        return {key: to_wire(item, False) for key, item in value.items()}
-    if dataclasses.is_dataclass(value):
+    if type(value) is list:
+        return [to_wire(item, rename) for item in value]
+    if type(value) is dict:
+        if not rename:
+            return {key: to_wire(item, False) for key, item in value.items()}
+    elif dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         fields.pop("runtime", None)  # of an agent's result
         value, rename = fields, True

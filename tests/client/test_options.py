@@ -164,3 +164,8 @@ def test_a_hook_object_may_have_helpers(helper):
 def test_a_method_in_place_of_a_hook_is_refused(name):
     with pytest.raises(UsageError, match=f"{name}.*did you mean 'before_tool'"):
         ScriptedModel([]).client(hooks=holder("after_llm", name))
+
+
+def test_the_signature_shows_that_the_stores_are_optional():
+    shown = inspect.signature(create_client).parameters
+    assert (shown["runs"].default, shown["store"].default) == (None, None)

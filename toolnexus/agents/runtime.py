@@ -313,7 +313,8 @@ class AgentRuntime:
         return HandleView(handle.id, handle.state, tokens, len(handle.inbox))
 
     def _lifecycle(self, scope: Scope) -> Lifecycle:
-        return Lifecycle(scope, self.runs, None, self._records_effects, self.registry.toolkit_for)
+        toolkit_for = self.registry.toolkit_for
+        return Lifecycle(scope, lambda: self.runs, None, self._records_effects, toolkit_for)
 
     def _client(self) -> Client:
         if self.registry.client is None:

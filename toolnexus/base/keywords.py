@@ -24,14 +24,18 @@ else:
         cls._option_hints = {**getattr(cls, "_option_hints", {}), **cls.__annotations__}
         if cls.__init__ is object.__init__:
             cls.__init__ = lambda self, **options: vars(self).update(options)
-        cls.__signature__ = _LazySignature()
+        cls.__signature__ = _LazySignature(cls)
         return cls
 
 
 class _LazySignature:
     """What `inspect.signature` and `help` show for the class."""
 
-    def __get__(self, instance: object, cls: Any) -> Signature:
+    def __init__(self, options: Any) -> None:
+        self._options = options  # A subclass may hide a default behind a property.
+
+    def __get__(self, instance: object, owner: type) -> Signature:
+        cls = self._options
         return Signature(
             [
                 Parameter(

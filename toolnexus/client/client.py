@@ -113,7 +113,6 @@ class Client(Options):
         UsageError: An option is unknown or wrong. The message names the fix.
     """
 
-    runs: RunStore
     _family: _Family
     _given: dict[str, Any]
     _scope: Scope
@@ -125,10 +124,9 @@ class Client(Options):
                 own[name] = self._given[name] = MappingProxyType(dict(own[name]))
         if "_family" not in own:
             own["_family"] = _Family(self.clock)
-        if own.get("runs") is None:
-            own["runs"] = self._family.default_runs
-        if own.get("store") is None:
-            own.pop("store", None)  # so that the default is made when it is first needed
+        for name in ("runs", "store"):
+            if own.get(name) is None:
+                own.pop(name, None)  # so that the default is made when it is first needed
         own["_scope"] = Scope(
             model=open_model(self, self._family.repairs),
             model_name=self.model,
@@ -170,6 +168,11 @@ class Client(Options):
         vars(client)["_family"] = self._family
         Client.__init__(client, **options)
         return client
+
+    @on_first_use
+    def runs(self) -> RunStore:
+        """Where runs are recorded."""
+        return self._family.default_runs
 
     @on_first_use
     def store(self) -> ConversationStore:
@@ -525,8 +528,9 @@ class Client(Options):
             from ..loop.output import Output
 
             scope = scope._replace(output=Output(output))
-        records_effects = self.runs is not vars(self._family).get("default_runs")
-        return Lifecycle(scope, self.runs, lambda: self.store, records_effects)
+        runs = vars(self).get("runs")
+        is_default = runs is None or runs is vars(self._family).get("default_runs")
+        return Lifecycle(scope, lambda: self.runs, lambda: self.store, not is_default)
 
     def _start(
         self,

@@ -18,6 +18,7 @@ Whatever is taken along the way, a lease or a conversation, is noted here before
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..base.errors import RunBusy, is_interruption
@@ -26,9 +27,9 @@ from ..base.types import RunResult
 from ..loop.scope import Recorder, Route, Scope
 from ..run.record import Run
 from ..run.results import result_of
-from ..stores.runs import RunStore
 
 if TYPE_CHECKING:
+    from ..stores.runs import RunStore
     from .conversation import StoredConversation
     from .journal import Journal
 
@@ -37,7 +38,7 @@ class Keeper(Recorder):
     """Keeps a run that is not nested, and its conversation.
 
     Args:
-        runs: Where the run is recorded.
+        runs: Gives the store in which the run is recorded.
         records_effects: Whether to record a fresh run before it halts. That guards against a
             crash, so it is of no use in a store that would die with the process.
 
@@ -50,7 +51,7 @@ class Keeper(Recorder):
 
     run: Run
 
-    def __init__(self, runs: RunStore, records_effects: bool) -> None:
+    def __init__(self, runs: Callable[[], RunStore], records_effects: bool) -> None:
         self.runs, self._records_effects = runs, records_effects
         self.journal: Journal | None = None
         self.chat: StoredConversation | None = None
@@ -75,7 +76,7 @@ class Keeper(Recorder):
 
             if self.chat:
                 self.run["seen"] = self.chat.digests()
-            self.journal = Journal(self.runs, self.run)
+            self.journal = Journal(self.runs(), self.run)
         return self.journal
 
     def end(self, scope: Scope) -> RunResult:

@@ -71,8 +71,8 @@ class Lifecycle:
 
     Args:
         scope: What the run needs from this process.
-        runs: None for a nested run, which is stored inside the outermost one.
-        store: Gives the store of the run's conversation. It is called only if the run has one.
+        runs: Gives the run store. None for a nested run, which is stored inside the outermost one.
+        store: Gives the conversation store. Many runs need neither, and so never load one.
         records_effects: As for `Keeper`.
         toolkit_for: Gives the toolkit of a stored run that has an owner.
 
@@ -86,7 +86,7 @@ class Lifecycle:
     def __init__(
         self,
         scope: Scope,
-        runs: RunStore | None = None,
+        runs: Callable[[], RunStore] | None = None,
         store: Callable[[], ConversationStore] | None = None,
         records_effects: bool = False,
         toolkit_for: Callable[[Run], Toolkit] | None = None,
@@ -94,10 +94,15 @@ class Lifecycle:
         self.scope, self._store, self._toolkit_for = scope, store, toolkit_for
         self._is_nested = runs is None
         if runs is not None:
-            self.runs, self._keeper = runs, Keeper(runs, records_effects)
+            self._keeper = Keeper(runs, records_effects)
         self.so_far: RunResult | None = None
         self._is_claim_put_off = False  # until the write that starts the first call
         self._before: RunResult | None = None  # where an earlier worker had got to
+
+    @property
+    def runs(self) -> RunStore:
+        """The run store."""
+        return self._keeper.runs()
 
     # The four ways to begin.
 

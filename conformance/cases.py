@@ -220,7 +220,8 @@ def _step(step: Json, mode: str) -> Json:
 
 
 def _setup(case: Json, step: Json, style: str, shared: Mapping[str, Json]) -> Json:
-    _validate({**_STUB, **_without(step, "do")}, "/$defs/case")
+    if given := _without(step, "do"):
+        _validate({**_STUB, **given}, "/$defs/case")
     setup = {**_only(case, *SETUP_KEYS), **step}
     setup["tools"] = [_tool(tool, shared) for tool in setup.get("tools", [])]
     client: dict[str, Json] = {"model": "test-model"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import json
 import shlex
@@ -149,6 +150,7 @@ def _main(args: argparse.Namespace) -> int:
     options.refuse_bad(args)
     rules = load_rules()
     everything = cases.load(map(Path, args.cases)) if args.cases else cases.load()
+    gc.freeze()  # The cases last to the end, so the collector need not walk them again and again.
     suite = Suite(rules, _choose(everything, args), args.contract, args.score)
     if args.list or args.export:
         runs = suite.chosen(REFERENCE, "")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from .types import JSONObject, Message, Tool
 
+SYSTEM_ROLES = ("system", "developer")
 # No request holds what comes before this message, but for the system's messages (FILTER-3).
 REFUSED_HISTORY: Message = {
     "role": "user",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .adapters import REFUSED_HISTORY
+from .adapters import REFUSED_HISTORY, SYSTEM_ROLES
 from .types import JSONObject, Message
 
 SUMMARY_HEADING = "[Summary of earlier conversation]\n"
@@ -44,7 +44,7 @@ def sendable(messages: list[Message]) -> list[Message]:
     """
     marks = (at for at, message in enumerate(messages) if message == REFUSED_HISTORY)
     start = max(marks, default=0)
-    system = (m for m in messages[:start] if m.get("role") in ("system", "developer"))
+    system = (m for m in messages[:start] if m.get("role") in SYSTEM_ROLES)
     # A compactor's summary may have a system's role, but it is history.
     kept = [m for m in system if not str(m.get("content")).startswith(SUMMARY_HEADING)]
     return kept + messages[start:]

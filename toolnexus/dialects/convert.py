@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
-from ..base.adapters import dicts
+from ..base.adapters import SYSTEM_ROLES, dicts
 from ..base.content import split_data_url
 from ..base.types import JSONObject, Message, ToolResult
 from .dialect import dialect_named
 from .reading import parse_arguments, text_of
 
-_SYSTEM_ROLES = ("system", "developer")
 _CHAT = dialect_named("openai")
 
 
@@ -28,10 +27,10 @@ class ToChat:
         self, messages: list[Message], system: str | None, default: str | None
     ) -> tuple[list[Message], str]:
         """The transcript and the system text: the caller's, else the messages', else `default`."""
-        own = [message for message in messages if message.get("role") in _SYSTEM_ROLES]
+        own = [message for message in messages if message.get("role") in SYSTEM_ROLES]
         if own and not system:
             return messages, ""
-        rest = [message for message in messages if message.get("role") not in _SYSTEM_ROLES]
+        rest = [message for message in messages if message.get("role") not in SYSTEM_ROLES]
         return _CHAT.opening(system or default or "") + rest, ""
 
     def tool(self, definition: JSONObject) -> JSONObject:
@@ -54,7 +53,7 @@ class _ToNative(ToChat):
         converted: list[Message] = []
         hoisted: list[str] = []
         for role, neighbours in groupby(messages, lambda message: message.get("role")):
-            if role in _SYSTEM_ROLES:
+            if role in SYSTEM_ROLES:
                 hoisted += filter(None, (text_of(m.get("content")) for m in neighbours))
             elif role in ("tool", "function"):
                 converted += self._results(list(neighbours))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, NamedTuple
 
-from ...base.adapters import dicts, split_results
+from ...base.adapters import SYSTEM_ROLES, dicts, split_results
 from ...base.shortening import objects_in, texts_in
 from ...base.types import JSONObject, Message
 from ...dialects import formats, schemas
@@ -36,7 +36,6 @@ class Draft(NamedTuple):
         return int(found[1]) if found else None
 
 
-SYSTEM_ROLES = ("system", "developer")
 IMAGES = ("image", "image_url", "input_image")
 _MEDIA = (*IMAGES, "document", "file", "input_file", "input_audio")
 _OUR_PARAMETERS = {

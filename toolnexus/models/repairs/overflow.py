@@ -6,10 +6,11 @@ import re
 from collections import deque
 from itertools import accumulate
 
+from ...base.adapters import SYSTEM_ROLES
 from ...base.jsontext import encode
 from ...base.shortening import SHORTEST_CUT, cut, texts_in
 from ...base.types import JSONObject, Message
-from .edits import IMAGES, SYSTEM_ROLES, Draft, is_prompt, media_in, newest_prompt, replace_block
+from .edits import IMAGES, Draft, is_prompt, media_in, newest_prompt, replace_block
 
 _LEFT_OUT = "[Earlier messages were left out here, because they did not fit the model's window.]"
 _LIMIT = r"(?:> |(?:length|size|allowed|limit|window)(?: is| of|:)? \(?)(\d{3,9})\b"

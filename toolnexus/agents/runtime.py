@@ -15,6 +15,7 @@ from ..base.jsontext import copy_json
 from ..base.logs import logger
 from ..base.types import Answer, JSONObject, RunResult
 from ..client.nesting import (
+    Keeper,
     Lifecycle,
     Scope,
     Steps,
@@ -313,8 +314,8 @@ class AgentRuntime:
         return HandleView(handle.id, handle.state, tokens, len(handle.inbox))
 
     def _lifecycle(self, scope: Scope) -> Lifecycle:
-        toolkit_for = self.registry.toolkit_for
-        return Lifecycle(scope, lambda: self.runs, None, self._records_effects, toolkit_for)
+        keeper = Keeper(lambda: self.runs, None, self._records_effects)
+        return Lifecycle(scope, keeper, self.registry.toolkit_for)
 
     def _client(self) -> Client:
         if self.registry.client is None:

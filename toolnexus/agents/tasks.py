@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from .. import Toolkit
 from ..base.types import JSONObject, Tool, ToolContext, ToolResult
-from ..client.nesting import Lifecycle, Nesting, Place, Run, Steps, account_of, open_run
+from ..client.nesting import Nesting, Place, Run, Steps, account_of, nest, open_run
 from .handle import Handle, Tree
 from .supervisor import AgentSupervisor
 from .turns import take_turn
@@ -51,14 +51,13 @@ class _Delegation(Nesting):
         child.join_line()
         if place.scope.deadline.cancel and place.scope.deadline.cancel.is_set():
             child.abort()  # its parent was stopped before it had joined the line
-        life = Lifecycle(registry.scope(child, place.scope))
+        scope = registry.scope(child, place.scope)
         if run is None:
-            prompt = life.scope.model.dialect.user_message(place.call["args"]["prompt"])
-            run = open_run(life.scope, None, prompt)
+            prompt = scope.model.dialect.user_message(place.call["args"]["prompt"])
+            run = open_run(scope, None, prompt)
             # With the call's key as its id, the child's own keys are the same on every attempt.
             run.update({"id": place.call["key"], "owner": cast(JSONObject, child.ledger)})
-        life.nest(place, run)
-        result = yield from take_turn(child, life)
+        result = yield from take_turn(child, nest(scope, place, run))
         if result.status == "pending":
             return None
         child.close("closed")

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from ..base.checks import check_blocking
 from ..base.clock import Clock, Deadline
-from ..base.errors import ResumeError, UsageError, cannot_resume
+from ..base.errors import ResumeError, UsageError
 from ..base.lazy import on_first_use
-from ..base.pausing import as_answer, check_echo
 from ..base.types import Answer, JSONObject, Message, OutputT, Prompt, Request, RunResult
+from ..durable.keeper import Keeper
 from ..durable.lifecycle import Lifecycle
 from ..loop.scope import Scope, Steps, drain
 from ..models.options import RepairMemory, open_model
 from ..tools.toolkit import Toolkit
-from .arguments import IfPending, read_history, read_start
+from .arguments import IfPending, read_start
 from .metrics import MetricReporter, Totals
 from .options import Options
 
@@ -225,11 +225,9 @@ class Client(Options):
             Each has the run so far as `.result`. An exception from a hook or `wait_for` passes
             through as it is.
         """
-        return drain(
-            self._start(
-                self._lifecycle(toolkit, cancel, output), prompt, history, None, run_id, context
-            )
-        )
+        life = self._lifecycle(toolkit, cancel, output)
+        start = read_start(life.scope, prompt, history, None, run_id, context)
+        return drain(life.live(life.start, start))
 
     def stream(
         self,
@@ -265,8 +263,8 @@ class Client(Options):
         if id is not None and history is not None:
             raise UsageError("pass id= or history=, not both: the id names a stored history")
         life = self._lifecycle(toolkit, cancel, output, streaming=True)
-        steps = self._start(life, prompt, history, id, run_id, context, if_pending)
-        return events_of(steps, begin_now)
+        start = read_start(life.scope, prompt, history, id, run_id, context, if_pending)
+        return events_of(life.live(life.start, start), begin_now)
 
     def ask(
         self,
@@ -301,13 +299,13 @@ class Client(Options):
             ToolnexusError: As from `run`. What had happened by then is saved.
         """
         life = self._lifecycle(toolkit, cancel, output, streaming=on_text is not None)
-        steps = self._start(life, prompt, None, id, run_id, context, if_pending)
+        start = read_start(life.scope, prompt, None, id, run_id, context, if_pending)
         if on_text is None:
-            return drain(steps)
+            return drain(life.live(life.start, start))
         from .streaming import read_text
 
         check_blocking(on_text, "on_text")
-        return read_text(steps, on_text)
+        return read_text(life.live(life.start, start), on_text)
 
     def conversation(
         self, toolkit: Toolkit | None = None, cancel: threading.Event | None = None
@@ -410,7 +408,9 @@ class Client(Options):
         Raises:
             ToolnexusError: As from `resume`.
         """
-        return self._adopt(self._lifecycle(toolkit, cancel), history, None, pending, answer)
+        from .handoff import finish_halt
+
+        return finish_halt(self._lifecycle(toolkit, cancel), history, None, pending, answer)
 
     def ask_with_answer(
         self,
@@ -433,11 +433,12 @@ class Client(Options):
         Raises:
             ToolnexusError: As from `resume`.
         """
+        from .handoff import finish_halt
+
         if not id:
             raise ResumeError("toolnexus: AskWithAnswer needs a conversation id")
-        return self._adopt(
-            self._lifecycle(toolkit, cancel), self.store.get(id), id, pending, answer
-        )
+        life = self._lifecycle(toolkit, cancel)
+        return finish_halt(life, self.store.get(id), id, pending, answer)
 
     def translate(
         self,
@@ -530,40 +531,12 @@ class Client(Options):
             scope = scope._replace(output=Output(output))
         runs = vars(self).get("runs")
         is_default = runs is None or runs is vars(self._family).get("default_runs")
-        return Lifecycle(scope, lambda: self.runs, lambda: self.store, not is_default)
-
-    def _start(
-        self,
-        life: Lifecycle,
-        prompt: Prompt,
-        history: list[Message] | None,
-        id: str | None,
-        run_id: str | None,
-        context: JSONObject | None,
-        if_pending: IfPending = "close",
-    ) -> Steps[RunResult]:
-        start = read_start(life.scope, prompt, history, id, run_id, context, if_pending)
-        return life.live(partial(life.start, start))
+        return Lifecycle(scope, Keeper(lambda: self.runs, lambda: self.store, not is_default))
 
     def _resume(self, life: Lifecycle, answers: object, run_id: str | None) -> Steps[RunResult]:
         from ..durable.claim import read_answers
 
-        return life.live(partial(life.resume, read_answers(answers, run_id), run_id))
-
-    def _adopt(
-        self,
-        life: Lifecycle,
-        history: list[Message] | None,
-        id: str | None,
-        pending: Request | JSONObject,
-        given: object,
-    ) -> RunResult:
-        request = pending if isinstance(pending, Request) else Request.from_dict(pending)
-        answer = as_answer(given, "answer")
-        check_echo(answer, request.id)
-        if not history:
-            raise cannot_resume("no transcript supplied")
-        return drain(life.live(partial(life.adopt, read_history(history), id, request, answer)))
+        return life.live(life.resume, read_answers(answers, run_id), run_id)
 
 
 create_client = Client

@@ -9,6 +9,7 @@ from ..base.types import JSONObject, Message, OutputT, Prompt, RunResult
 from ..durable.closing import close_run
 from ..loop.scope import drain
 from ..tools.toolkit import Toolkit
+from .arguments import read_start
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -60,7 +61,8 @@ class Conversation:
             self.messages = close_run(client.runs, self._halted_run, life.scope) or self.messages
             self._halted_run = None
         try:
-            result = drain(client._start(life, prompt, self.messages, None, run_id, context))
+            start = read_start(life.scope, prompt, self.messages, None, run_id, context)
+            result = drain(life.live(life.start, start))
         except BaseException:
             if life.so_far and life.so_far.tool_calls:
                 self.messages = life.so_far.messages

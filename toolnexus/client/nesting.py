@@ -1,7 +1,7 @@
 """All that `agents/` takes from the core: what it needs to make runs on an owner's behalf.
 
 To run inside another run's call, an owner gives a tool a `Nesting` as its `execute`. The loop hands
-that the call's `Place`, from which `Lifecycle.nest` begins the nested run. To run at the top, it
+that the call's `Place`, from which `nest` begins the nested run. To run at the top, it
 begins a `Lifecycle` of its own. Either way, it binds the run through a `Supervisor`, and keeps what
 it must remember in the record's `owner`.
 """
@@ -16,7 +16,9 @@ from typing import TYPE_CHECKING
 from ..base.types import WaitFor
 from ..durable.claim import read_answers
 from ..durable.closing import close_run
+from ..durable.keeper import Keeper
 from ..durable.lifecycle import Lifecycle, open_run
+from ..durable.nesting import nest
 from ..loop.hooks import check_hooks
 from ..loop.nesting import Nesting
 from ..loop.place import Place
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 __all__ = [
     "NOT_RUN",
     "CheckedHooks",
+    "Keeper",
     "Lifecycle",
     "Nesting",
     "Objection",
@@ -49,6 +52,7 @@ __all__ = [
     "check_option",
     "close_run",
     "drain",
+    "nest",
     "open_run",
     "owned_scope",
     "read_answers",

@@ -4,6 +4,6 @@
 `journal.py` is one worker's hold on a stored run, and `claim.py` takes one up with its answers.
 
 The rest loads only for a run that needs it: `halting.py` for a halt, `conversation.py` for a stored
-conversation, `restart.py` for a start that is repeated, `handoff.py` for another port's halt, and
-`closing.py` for a run that will never go on.
+conversation, `restart.py` for a start with its own id, `handoff.py` for another port's halt,
+`nesting.py` for a nested run, and `closing.py` for a run that will never go on.
 """

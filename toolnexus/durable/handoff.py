@@ -23,9 +23,29 @@ from ..tools.relay import (
 from .claim import Claim
 from .halting import is_unique
 from .journal import Journal
+from .lifecycle import Lifecycle, open_run
 
 
-class HandoffClaim(Claim):
+def adopt(
+    life: Lifecycle,
+    history: list[Message],
+    conversation: str | None,
+    request: Request,
+    answer: Answer,
+) -> None:
+    """Begin a lifecycle from the halt: from its stored run if it has one, or else a new one."""
+    life.scope.deadline.check()
+    claim = _HandoffClaim(life.scope, [answer])
+    if known := _stored_run_of(life.keeper.runs(), history, request, conversation):
+        life.take(claim, known, None)
+        return
+    run = open_run(life.scope, history)
+    run["conversation"], run["seen"] = conversation, [digest(history)]
+    _reopen_halt(run, request, answer, life.scope)
+    life.take(claim, run["id"], None, unstored=run)
+
+
+class _HandoffClaim(Claim):
     """As in the ports, an answer's `output` or `results` stands in for the tool (RELAY-2)."""
 
     def may_wait_for_first_call(self, run: Run) -> bool:
@@ -44,7 +64,7 @@ class HandoffClaim(Claim):
         states.finish(call, result, is_imported=True)
 
 
-def stored_run_of(
+def _stored_run_of(
     runs: RunStore, history: list[Message], request: Request, conversation: str | None
 ) -> str | None:
     """The id of the stored run that this halt belongs to, if there is one.
@@ -64,7 +84,7 @@ def stored_run_of(
     return found[0] if found else None
 
 
-def reopen_halt(run: Run, request: Request, answer: Answer, scope: Scope) -> None:
+def _reopen_halt(run: Run, request: Request, answer: Answer, scope: Scope) -> None:
     """Reopen the last turn of a new run's transcript, as a worker that died would have left it."""
     history = run["messages"]
     turn = scope.model.dialect.last_turn(history)

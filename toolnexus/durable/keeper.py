@@ -29,6 +29,7 @@ from ..run.record import Run
 from ..run.results import result_of
 
 if TYPE_CHECKING:
+    from ..stores.conversations import ConversationStore
     from ..stores.runs import RunStore
     from .conversation import StoredConversation
     from .journal import Journal
@@ -39,6 +40,7 @@ class Keeper(Recorder):
 
     Args:
         runs: Gives the store in which the run is recorded.
+        store: Gives the conversation store. Many runs need neither, and so never load one.
         records_effects: Whether to record a fresh run before it halts. That guards against a
             crash, so it is of no use in a store that would die with the process.
 
@@ -50,12 +52,25 @@ class Keeper(Recorder):
     """
 
     run: Run
+    journal: Journal | None = None
+    chat: StoredConversation | None = None
+    may_stall = True
 
-    def __init__(self, runs: Callable[[], RunStore], records_effects: bool) -> None:
-        self.runs, self._records_effects = runs, records_effects
-        self.journal: Journal | None = None
-        self.chat: StoredConversation | None = None
-        self.may_stall = True
+    def __init__(
+        self,
+        runs: Callable[[], RunStore],
+        store: Callable[[], ConversationStore] | None,
+        records_effects: bool,
+    ) -> None:
+        self.runs, self.store, self._records_effects = runs, store, records_effects
+
+    def join(self, conversation: str) -> StoredConversation:
+        """Make this the run's conversation. It is not held yet."""
+        from .conversation import StoredConversation
+
+        assert self.store is not None
+        self.chat = StoredConversation(self.store(), conversation)
+        return self.chat
 
     def before_effect(self, route: Route) -> None:
         if self.journal or self._records_effects:

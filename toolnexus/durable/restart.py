@@ -1,22 +1,53 @@
-"""A start whose `run_id` names a run that is stored already (START-1)."""
+"""A start with the caller's own `run_id`, which is safe to repeat (START-1)."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..base.errors import UsageError
+from ..base.errors import AlreadyAnswered, RunBusy, UsageError
+from ..base.jsontext import digest
 from ..loop.scope import Scope
 from .claim import Claim, ToolkitFor
 from .journal import Journal
+from .lifecycle import Lifecycle, Start
 
 if TYPE_CHECKING:
     from .conversation import StoredConversation
 
 
-class Restart(Claim):
+def start_once(life: Lifecycle, start: Start, run_id: str) -> None:
+    """Begin and store a fresh run with this id, unless another start has done so."""
+    keeper, origin = life.keeper, digest(start.prompt, start.conversation, start.context or {})
+    if _take_if_stored(life, run_id, origin):
+        return
+    life.hold_conversation(start)
+    if keeper.chat and _take_if_stored(life, run_id, origin):  # it was the one that we waited for
+        return
+    life.open(start)
+    life.run["id"], life.run["origin"], keeper.may_stall = run_id, origin, True
+    try:
+        keeper.record().write()
+    except RunBusy:  # another start with this id wrote first
+        keeper.journal = None
+        if not _take_if_stored(life, run_id, origin):
+            raise
+
+
+def _take_if_stored(life: Lifecycle, run_id: str, origin: str) -> bool:
+    """If the id names a stored run, take it over or take its result."""
+    entries = life.keeper.runs().load(run_id)
+    try:
+        if entries:
+            life.take(_Restart(life.scope, origin, life.toolkit_for), run_id, entries)
+    except AlreadyAnswered as ended:
+        life.so_far = ended.result
+    return bool(entries)
+
+
+class _Restart(Claim):
     """Takes the run over if it has stalled. Otherwise `AlreadyAnswered` carries its result."""
 
-    def __init__(self, scope: Scope, origin: str | None, toolkit_for: ToolkitFor | None) -> None:
+    def __init__(self, scope: Scope, origin: str, toolkit_for: ToolkitFor | None) -> None:
         super().__init__(scope, [], toolkit_for)
         self._origin = origin
 

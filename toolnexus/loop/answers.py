@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..base.errors import ResumeError
 from ..base.jsontext import plain_json, same_json
-from ..base.types import Answer, JSONObject, Request, Tool, ToolResult
+from ..base.types import Answer, Request, ToolResult
 from ..run import history, states
 from ..run.queries import APPROVING, request_of
 from ..run.record import Call, Run
@@ -18,15 +17,17 @@ from .scope import Scope
 # The keys of an answer's data that are stored: a result that the host supplies. Any other key may
 # hold a token, and so reaches the tool and nothing else (RESUME-8).
 _STORED_KEYS = ("output", "isError", "results")
-_MEANT_AS_ARGS = ("arg", "arguments", "input", "kwargs", "parameters", "params")
 
 
 def apply_answer(place: Place, answer: Answer) -> None:
     """Close the request of a waiting call. If this raises, the call is as it was."""
     call, request = place.call, request_of(place.call)
     is_yes = is_granted(call, answer, place.scope.clock.now())
-    is_approval = call["state"] in APPROVING
-    args = _approved_args(call, answer.data or {}, place.tool) if is_yes and is_approval else None
+    args = None
+    if is_yes and call["state"] in APPROVING:
+        from .approvals import approved_args
+
+        args = approved_args(call, answer.data or {}, place.tool)
     note_answered(place, answer, is_yes)
     if answer.message:
         call["remarks"] = [*call["remarks"], str(answer.message)]
@@ -102,24 +103,3 @@ def places_by_key(run: Run, scope: Scope) -> dict[str, Place]:
             inner = scope._replace(toolkit=toolkit, outermost=place.outermost)
             places.update(places_by_key(child, inner))
     return places
-
-
-def _approved_args(call: Call, data: JSONObject, tool: Tool | None) -> JSONObject:
-    """The arguments that an approval is for: those shown, or the approver's own (GATE-5)."""
-    for key in data:
-        # Passing over a misspelt edit would approve the very arguments that it meant to replace.
-        if key in _MEANT_AS_ARGS or (key in call["args"] and "args" not in data):
-            raise ResumeError(
-                f"to edit arguments, answer with data={{'args': {{...}}}}, not {key!r}"
-            )
-    if "args" not in data:
-        return call["args"]
-    try:
-        args = plain_json(data["args"])
-        if not isinstance(args, dict):
-            raise ValueError("they must be an object")
-        if tool and tool.check and not tool.unwrap:
-            tool.check(plain_json(args))
-    except ValueError as error:
-        raise ResumeError(f"the edited arguments for {call['name']}: {error}") from None
-    return args

@@ -17,10 +17,10 @@ from functools import partial
 
 from ..base.clock import call_with_clock
 from ..base.jsontext import copy_json
-from ..base.pausing import ask_host, pending_of
-from ..base.types import Request, Tool, ToolResult
+from ..base.pausing import pending_of
+from ..base.types import Tool, ToolResult
 from ..run import states
-from ..run.queries import has_begun, is_blocked, request_of, waiting
+from ..run.queries import has_begun, is_blocked, request_of
 from ..run.record import Run
 from ..tools.running import run_tool, to_result
 from .gates import pass_gates, stop_for_approval
@@ -62,7 +62,9 @@ class Calls:
             elif run["calls"][run["settled"]]["state"] == "done":
                 continue  # a gate gave the first call its result
             elif scope.wait_for:
-                yield from self._answer_inline()
+                from .inline import answer_inline
+
+                yield from answer_inline(run, scope, scope.wait_for)
             else:
                 self._raise_remaining_approvals()
                 return False
@@ -117,23 +119,6 @@ class Calls:
                     yield place
                 if not is_safe:
                     return
-
-    def _answer_inline(self) -> Steps[None]:
-        """Put the first open request to `wait_for`. It may be that of a nested run's call."""
-        from .answers import apply_answer, note_asked, places_by_key
-
-        run, scope = self._run, self._scope
-        assert scope.wait_for
-        call = next(waiting(run))
-        request = Request.from_dict(copy_json(request_of(call)))
-        note_asked(scope.outermost or run, call, scope)
-        scope.recorder.save(scope.route)
-        if scope.streaming:
-            yield {"type": "pending", "request": request}
-        scope.deadline.check()
-        answer = ask_host(scope.wait_for, request)
-        apply_answer(places_by_key(run, scope)[call["key"]], answer)
-        scope.recorder.save(scope.route)
 
     def _raise_remaining_approvals(self) -> None:
         """Before a halt, raise the later calls' approvals too, to be shown together (GATE-3)."""

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar, Union
 
-from ..base.adapters import dicts
 from ..base.clock import Deadline
-from ..base.errors import ProviderError, interruption_in
+from ..base.errors import ProviderError
 from ..base.logs import logger
 from ..base.protocols import Compact, Reply
-from ..base.types import Event, JSONObject, Message, Usage, add_usage
-from ..dialects.dialect import THINKING, WireDialect
+from ..base.types import Event, JSONObject, Message
+from ..dialects.dialect import WireDialect
 from .body import RequestBody, ToolTexts
 from .options import ModelOptions, RepairMemory
 
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from .repairs.repairer import Repairer
 
 Prepared = TypeVar("Prepared")
+# The last model that was tried, and its reply or a refusal that a repair might mend.
+Sent = tuple[str, Union[Reply, ProviderError]]
 
 
 class Failed(Exception):
@@ -59,8 +60,9 @@ class BaseModel:
 class BaseExchange(ABC, Generic[Prepared]):
     """One run's model calls. A subclass says how a single attempt is made.
 
-    After a failure, each of these is tried in turn: the same request again, a fallback model, the
-    host's `compact_on_overflow`, and a repair. If none applies, the failure's error is raised.
+    After a failure, `retry.py` tries the same request again, and then a fallback model. After a
+    refusal, `repairs/mending.py` tries the host's `compact_on_overflow`, and then a repair. If none
+    applies, the failure's error is raised.
     """
 
     def __init__(
@@ -71,23 +73,23 @@ class BaseExchange(ABC, Generic[Prepared]):
         params: JSONObject | None,
         verbatim: bool,
     ) -> None:
-        self._model, self._dialect, self._options = model, model.dialect, model.options
-        self._deadline, self._streaming, self._verbatim = deadline, streaming, verbatim
-        self._params = {**(params or {}), **model.request_params}
+        self.model, self.dialect, self.options = model, model.dialect, model.options
+        self.deadline, self.streaming, self.verbatim = deadline, streaming, verbatim
+        self.params = {**(params or {}), **model.request_params}
         transform = model.options.body_transform
-        self._body = RequestBody(
-            model.dialect, self._params, streaming, model.cache, transform, model.tool_texts
+        self.body = RequestBody(
+            model.dialect, self.params, streaming, model.cache, transform, model.tool_texts
         )
         self._repairer: Repairer | None = None
         # Once the consumer has some of a reply's text, another attempt would repeat that text.
-        self._spoke = False
+        self.spoke = False
 
     @abstractmethod
-    def _prepare(self, model: str) -> Prepared:
+    def prepare(self, model: str) -> Prepared:
         """The request for a model. Retries send it again, so `body_transform` runs only once."""
 
     @abstractmethod
-    def _attempt(
+    def attempt(
         self, request: Prepared, model: str, earlier: list[Message]
     ) -> Generator[Event, None, Reply]:
         """Send a request once, yield the reply's text as it comes, and return the reply."""
@@ -102,92 +104,46 @@ class BaseExchange(ABC, Generic[Prepared]):
         compact: Compact | None = None,
     ) -> Generator[Event, None, Reply]:
         """Get one reply, as `Exchange.ask` describes."""
-        self._body.update(system, messages, tools, edited)
-        if self._model.repairs:
-            self._repairs()
-        discarded: list[Usage] = []
-        while True:
-            model, outcome = yield from self._send(model, messages)
-            if isinstance(outcome, Reply):
-                if self._repairer:
-                    self._repairer.remember()
-                if not (yield from self._make_room_to_think(outcome)):
-                    break
-                discarded.append(outcome.usage)
-            elif compact and (compacted := self._repairs().compact(outcome, compact)):
-                messages = compacted
-                self._body.update(system, messages, tools, edited=True)
-            elif not (yield from self._repair(model, outcome.status, outcome.body or str(outcome))):
-                raise self._repairs().final_error(outcome, has_compact_hook=bool(compact))
-        if self._streaming and outcome.text and not self._spoke:  # The reply came whole.
-            yield {"type": "text", "delta": outcome.text}
-        for usage in discarded:  # Those tokens were paid for too.
-            add_usage(outcome.usage, usage)
-        return self._note_call_in_text(outcome, tools) if tools and not outcome.calls else outcome
+        self.body.update(system, messages, tools, edited)
+        if self.model.repairs:  # Earlier runs needed some, so this request may too.
+            self.repairs()
+        model, reply = yield from self.send(model, messages)
+        if self._repairer or not isinstance(reply, Reply) or is_cut_before_text(reply):
+            from .repairs.mending import mend
+
+            reply = yield from mend(self, reply, model, system, messages, tools, compact)
+        if self.streaming and reply.text and not self.spoke:  # The reply came whole.
+            yield {"type": "text", "delta": reply.text}
+        return self._note_call_in_text(reply, tools) if tools and not reply.calls else reply
 
     def expect(self, schema: JSONObject, may_call: bool) -> None:
         """Use the provider's schema mode, as `Exchange.expect` describes."""
         from ..dialects.formats import schema_mode, takes_schema_beside_tools
 
-        is_on = not may_call or takes_schema_beside_tools(self._options.base_url)
-        mode = schema_mode(self._dialect.name, schema, self._params) if is_on else {}
-        self._body.schema_mode = mode
+        is_on = not may_call or takes_schema_beside_tools(self.options.base_url)
+        mode = schema_mode(self.dialect.name, schema, self.params) if is_on else {}
+        self.body.schema_mode = mode
 
-    def _send(
-        self, model: str, messages: list[Message]
-    ) -> Generator[Event, None, tuple[str, Reply | ProviderError]]:
-        """The last model that was tried, and its reply or a refusal that a repair might mend."""
-        request, retries, self._spoke = self._prepare(model), None, False
-        while True:
-            self._deadline.check()
-            try:
-                return model, (yield from self._attempt(request, model, messages))
-            except Failed as caught:
-                failed = caught
-            # A signal handler's exception may have been wrapped by the code that it struck.
-            if interruption := interruption_in(failed.error):
-                raise interruption
-            if self._spoke:
-                raise failed.error
-            from .retry import Retries
+    def send(self, model: str, messages: list[Message]) -> Generator[Event, None, Sent]:
+        """Send the request, and after a failure retry it or try the fallback models."""
+        request, self.spoke = self.prepare(model), False
+        self.deadline.check()
+        try:
+            return model, (yield from self.attempt(request, model, messages))
+        except Failed as caught:
+            failed = caught
+        from .retry import Retries
 
-            retries = retries or Retries(self._options, self._deadline, model, self._streaming)
-            if (yield from retries.wait(failed)):
-                continue
-            if (yield from retries.fall_back()):
-                model = retries.model
-                request = self._prepare(model)
-            elif failed.status and isinstance(failed.error, ProviderError):
-                return model, failed.error
-            else:
-                raise failed.error
+        return (yield from Retries(self, model).go_on(failed, request, messages))
 
-    def _repairs(self) -> Repairer:
+    def repairs(self) -> Repairer:
         """The run's repairer. From now on each body is built whole, so that it can be edited."""
         if not self._repairer:
             from .repairs.repairer import Repairer
 
-            self._repairer = Repairer(self._model, self._verbatim)
-            self._body.repair = self._repairer.apply
+            self._repairer = Repairer(self.model, self.verbatim)
+            self.body.repair = self._repairer.apply
         return self._repairer
-
-    def _repair(self, model: str, status: int, said: str) -> Generator[Event, None, bool]:
-        """Repair the next request, and say whether a repair was found."""
-        event = self._repairs().repair(self._body.draft(model), status, said)
-        if event and self._streaming:
-            yield event
-        return bool(event)
-
-    def _make_room_to_think(self, reply: Reply) -> Generator[Event, None, bool]:
-        """Raise our own `max_tokens` if thinking used it all before any text, and say if we did."""
-        if reply.finish_reason != "length" or reply.text or "max_tokens" in self._params:
-            return False
-        blocks = (block for message in reply.messages for block in dicts(message.get("content")))
-        if not any(block.get("type") in THINKING for block in blocks):
-            return False
-        from .repairs.table import THINKING_USED_THE_LIMIT
-
-        return (yield from self._repair(reply.model, 400, THINKING_USED_THE_LIMIT))
 
     def _note_call_in_text(self, reply: Reply, tools: list[JSONObject]) -> Reply:
         """A call that came as text is never run, but the host is told of it (READ-14)."""
@@ -196,9 +152,14 @@ class BaseExchange(ABC, Generic[Prepared]):
             return reply
         from ..dialects.mistakes import holds_call
 
-        if not holds_call(reply.text, self._dialect.declared(tools)):
+        if not holds_call(reply.text, self.dialect.declared(tools)):
             return reply
         message = "%s wrote a tool call as text, so it was not run: check the chat template"
         logger().warning(message, reply.model)
-        is_plain_end = reply.finish_reason == "stop" and not self._verbatim
+        is_plain_end = reply.finish_reason == "stop" and not self.verbatim
         return reply._replace(finish_reason="call_as_text") if is_plain_end else reply
+
+
+def is_cut_before_text(reply: Reply) -> bool:
+    """Whether the token limit ended a reply that had said nothing yet, as long thinking does."""
+    return reply.finish_reason == "length" and not reply.text

@@ -49,11 +49,11 @@ class InProcessModel(BaseModel):
 class _InProcessExchange(BaseExchange[JSONObject]):
     _emitted: list[str]  # The text that this attempt has emitted.
 
-    def _prepare(self, model: str) -> JSONObject:
-        body = self._body.value(model)
+    def prepare(self, model: str) -> JSONObject:
+        body = self.body.value(model)
         return {key: body.get(key) for key in ("messages", "tools", "model")} | {"body": body}
 
-    def _attempt(
+    def attempt(
         self, request: JSONObject, model: str, earlier: list[Message]
     ) -> Generator[Event, None, Reply]:
         self._emitted = []
@@ -65,16 +65,16 @@ class _InProcessExchange(BaseExchange[JSONObject]):
             status = error.status if isinstance(error, ProviderError) else 0
             raise Failed(error, status or None) from None
         payload = _payload(answer, "".join(self._emitted))
-        return self._dialect.reply(payload, model, earlier, whole=not self._streaming)
+        return self.dialect.reply(payload, model, earlier, whole=not self.streaming)
 
     def _generate(self, request: JSONObject) -> Generator[Event, None, object]:
-        generate, generate_stream = self._options.generate, self._options.generate_stream
-        if generate and not self._streaming:
+        generate, generate_stream = self.options.generate, self.options.generate_stream
+        if generate and not self.streaming:
             return generate(request)
         assert generate_stream is not None
-        if not self._streaming:
+        if not self.streaming:
             return generate_stream(request, self._keep)
-        return (yield from _pulled(partial(generate_stream, request), self._note, self._deadline))
+        return (yield from _pulled(partial(generate_stream, request), self._note, self.deadline))
 
     def _keep(self, event: Event) -> None:
         self._note(event)
@@ -89,7 +89,7 @@ class _InProcessExchange(BaseExchange[JSONObject]):
             raise UsageError("a text event needs a str under 'delta'")
         if event["delta"]:
             self._emitted.append(event["delta"])
-            self._spoke = self._streaming
+            self.spoke = self.streaming
         return bool(event["delta"])
 
 

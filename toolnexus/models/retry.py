@@ -7,45 +7,56 @@ import re
 from collections.abc import Generator
 from datetime import timezone
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING
+from typing import Generic
 
 from ..base.checks import check_names, refuse_awaitable
-from ..base.clock import Deadline
-from ..base.errors import ProviderError
+from ..base.errors import ProviderError, interruption_in
 from ..base.logs import logger
-from ..base.types import Event
-from .options import ModelOptions
-
-if TYPE_CHECKING:
-    from .exchange import Failed
+from ..base.types import Event, Message
+from .exchange import BaseExchange, Failed, Prepared, Sent
 
 _RETRIED = (429, 500, 502, 503, 504, 529)
 _OVERLOADED = (503, 529)
 _LONGEST_WAIT_S = 120
 
 
-class Retries:
-    """The retries and fallback models that one model call has left.
+class Retries(Generic[Prepared]):
+    """The retries and fallback models that one model call has left, after asking `model`."""
 
-    Args:
-        options: The client's options.
-        deadline: Cuts a wait short.
-        model: The model that was asked first.
-        announce: Whether to yield "retry" and "fallback" events.
-    """
-
-    def __init__(
-        self, options: ModelOptions, deadline: Deadline, model: str, announce: bool
-    ) -> None:
-        self.model = model
-        self._options, self._deadline, self._announce = options, deadline, announce
+    def __init__(self, exchange: BaseExchange[Prepared], model: str) -> None:
+        self._exchange, self._model = exchange, model
+        self._options, self._deadline = exchange.options, exchange.deadline
         self._used = 0
         self._overloaded = False
         is_off = os.getenv("TOOLNEXUS_DISABLE_MODEL_FALLBACK", "").lower() in ("1", "true")
-        spares = dict.fromkeys(() if is_off else options.fallback_models or ())
+        spares = dict.fromkeys(() if is_off else self._options.fallback_models or ())
         self._spares = [spare for spare in spares if spare and spare != model]
 
-    def wait(self, failed: Failed) -> Generator[Event, None, bool]:
+    def go_on(
+        self, failed: Failed, request: Prepared, messages: list[Message]
+    ) -> Generator[Event, None, Sent]:
+        """Follow a failed attempt with others, until one gives a reply or none is left."""
+        exchange = self._exchange
+        while True:
+            # A signal handler's exception may have been wrapped by the code that it struck.
+            if interruption := interruption_in(failed.error):
+                raise interruption
+            if exchange.spoke:
+                raise failed.error
+            if not (yield from self._wait(failed)):
+                if not (yield from self._fall_back()):
+                    break
+                request = exchange.prepare(self._model)
+            self._deadline.check()
+            try:
+                return self._model, (yield from exchange.attempt(request, self._model, messages))
+            except Failed as caught:
+                failed = caught
+        if failed.status and isinstance(failed.error, ProviderError):
+            return self._model, failed.error
+        raise failed.error
+
+    def _wait(self, failed: Failed) -> Generator[Event, None, bool]:
         """Wait for the next attempt on the same model, or return False if there is to be none."""
         self._overloaded = False
         if not self._is_worth_retrying(failed):
@@ -62,8 +73,8 @@ class Retries:
         if request_id := getattr(error, "request_id", None):
             cause += f" (request {request_id})"
         message = "retry %d of %d for %s in %d ms, after %s"
-        logger().warning(message, self._used, most, self.model, delay_ms, cause)
-        if self._announce:
+        logger().warning(message, self._used, most, self._model, delay_ms, cause)
+        if self._exchange.streaming:
             event = {"type": "retry", "attempt": self._used, "max": most, "delay_ms": delay_ms}
             if failed.status is None:
                 yield {**event, "reason": "network"}
@@ -72,14 +83,14 @@ class Retries:
         self._deadline.sleep(delay_ms / 1000)
         return True
 
-    def fall_back(self) -> Generator[Event, None, bool]:
-        """Move `model` on to the next one if retries ended on an overload, and say if it did."""
+    def _fall_back(self) -> Generator[Event, None, bool]:
+        """Move on to the next model if retries ended on an overload, and say if it did."""
         if not (self._overloaded and self._spares):
             return False
-        logger().warning("%s is overloaded, so %s is tried", self.model, self._spares[0])
-        if self._announce:
-            yield {"type": "fallback", "from": self.model, "to": self._spares[0]}
-        self.model, self._used = self._spares.pop(0), 0
+        logger().warning("%s is overloaded, so %s is tried", self._model, self._spares[0])
+        if self._exchange.streaming:
+            yield {"type": "fallback", "from": self._model, "to": self._spares[0]}
+        self._model, self._used = self._spares.pop(0), 0
         return True
 
     def _is_worth_retrying(self, failed: Failed) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Collection, Iterable
-from typing import cast
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, cast
 
 from .errors import UsageError
 
@@ -68,3 +68,15 @@ def check_number(value: object, name: str, least: float = 0, *, whole: bool = Tr
     if isinstance(value, bool) or not is_number or not least <= cast(float, value) < float("inf"):
         wanted = "a whole number" if whole else "a number"
         raise UsageError(f"{name} must be {wanted}, {least} or more, not {value!r}")
+
+
+def listed(given: Iterable[Any] | None, option: str, kind: type = object) -> list[Any]:
+    """An option that takes several things of one kind, as a list. None is an empty one."""
+    if given is None:
+        return []
+    if isinstance(given, (str, Mapping)) or not isinstance(given, Iterable):
+        raise UsageError(f"{option} must be a list, not {type(given).__name__}: write [...]")
+    items = list(given)
+    if not all(isinstance(item, kind) for item in items):
+        raise UsageError(f"{option} must be a list of {kind.__name__}")
+    return items

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
-from ..base.checks import check_blocking, check_names, refuse_awaitable
-from ..base.errors import UsageError, is_interruption
+from ..base.checks import check_blocking, check_names, listed
+from ..base.errors import UsageError
 from ..base.logs import logger
 from ..base.types import JSONObject, Tool, ToolContext, WaitFor
 from ..tools.toolkit import Toolkit
@@ -75,12 +74,11 @@ def create_toolkit(
         MissingExtra: A SKILL.md was found, and PyYAML is not installed.
         RunCancelled: `cancel` was set while the servers were starting.
     """
-    check_names(
-        unknown, ["mcp_config", "skills_dir", *(create_toolkit.__kwdefaults__ or ())], "option"
-    )
-    extras = Toolkit(_listed(extra_tools, "extra_tools"))
-    disabled = _listed(disable_tools, "disable_tools", str)
-    hidden_skills = _listed(disable_skills, "disable_skills", str)
+    known = ["mcp_config", "skills_dir", *(create_toolkit.__kwdefaults__ or ())]
+    check_names(unknown, known, "option")
+    extras = Toolkit(listed(extra_tools, "extra_tools"))
+    disabled = listed(disable_tools, "disable_tools", str)
+    hidden_skills = listed(disable_skills, "disable_skills", str)
     if wait_for is not None:
         check_blocking(wait_for, "wait_for")
     config = _read_config(mcp_config)
@@ -89,15 +87,10 @@ def create_toolkit(
     found: list[Tool] = []
     skill_folders: list[str] = []
     if any(source is not None for source in (skills_dir, skills, skill_provider)):
-        from .skills.loading import load_skills
+        from .skills.options import gather_skills
 
-        if not isinstance(skills_filter or {}, Mapping):
-            raise UsageError("skills_filter maps names to True or False, as in {'pdf': True}")
-        toolkit.skills = loaded = load_skills(
-            skills_dir,
-            skills=[*_listed(skills, "skills"), *_provided(skill_provider)],
-            filter={**dict.fromkeys(hidden_skills, False), **(skills_filter or {})},
-            sample_limit=skill_sample_limit,
+        toolkit.skills = loaded = gather_skills(
+            skills_dir, skills, skill_provider, skills_filter, hidden_skills, skill_sample_limit
         )
         found.append(loaded.tool)
         skill_folders = loaded.folders()
@@ -115,28 +108,18 @@ def create_toolkit(
         host = HostOptions(wait_for, token_store, token_owner, open_url)
         toolkit.servers = servers = McpSource(config, host, cancel, disabled)
         found = [*servers.tools, *found]
-        # A server itself leaves out the tools that only a search would find.
-        known = {tool.name for tool in found}
-        disabled = [name for name in disabled if name in known or not servers.may_hide(name)]
     try:
-        toolkit.register(*_merge(found, disabled))
+        if disabled:
+            from .disabling import without
+
+            found = without(found, disabled, servers.may_hide if config else None)
+        toolkit.register(*_merge(found))
     except BaseException:
         toolkit.close()
         raise
     if "skill" in disabled:  # The skills' prompt would tell the model to use a missing tool.
         toolkit.skills = None
     return toolkit
-
-
-def _listed(given: Iterable[Any] | None, option: str, kind: type = object) -> list[Any]:
-    if given is None:
-        return []
-    if isinstance(given, (str, Mapping)) or not isinstance(given, Iterable):
-        raise UsageError(f"{option} must be a list, not {type(given).__name__}: write [...]")
-    items = list(given)
-    if not all(isinstance(item, kind) for item in items):
-        raise UsageError(f"{option} must be a list of {kind.__name__}")
-    return items
 
 
 def _read_config(given: object) -> JSONObject:
@@ -149,50 +132,11 @@ def _read_config(given: object) -> JSONObject:
     return read_config(given)
 
 
-def _provided(provider: Callable[[], Iterable[SkillDef]] | None) -> list[SkillDef]:
-    if provider is None:
-        return []
-    check_blocking(provider, "skill_provider")
-    try:
-        skills = provider()
-        refuse_awaitable(skills, "skill_provider")
-        return _listed(skills, "what skill_provider returns")
-    except UsageError:
-        raise
-    except Exception as error:  # The other skills still load, as other MCP servers would.
-        if is_interruption(error):
-            raise
-        logger().warning("skill_provider failed, so its skills are missing: %r", error)
-        return []
-
-
-def _merge(tools: list[Tool], disabled: list[str]) -> list[Tool]:
-    """The first tool of each name, without the disabled ones."""
+def _merge(tools: list[Tool]) -> Iterable[Tool]:
+    """The first tool of each name."""
     kept: dict[str, Tool] = {}
     for tool in tools:
-        first = kept.setdefault(tool.name, tool)
-        if first is not tool and tool.name not in disabled:
+        if (first := kept.setdefault(tool.name, tool)) is not tool:
             message = "the %s tool %r is hidden by the %s tool of that name; rename one of them"
             logger().warning(message, tool.source, tool.name, first.source)
-    left = {name: tool for name, tool in kept.items() if name not in disabled}
-    for name in disabled:
-        if name not in kept:
-            _report_unmatched(name, left)
-    return list(left.values())
-
-
-def _report_unmatched(name: str, left: Collection[str]) -> None:
-    """Refuse a name that is plainly meant for a tool, since that tool would stay on."""
-    from fnmatch import fnmatchcase
-
-    for other in left:
-        if fnmatchcase(_loosely(other), _loosely(name)):
-            raise UsageError(
-                f"cannot disable {name!r}: give a tool's exact name, such as {other!r}"
-            )
-    # Any other name is no error: its server may be down, or its source switched off.
-    logger().warning("disable_tools names %r, but the tools are: %s", name, ", ".join(left))
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r"[-_./: ]", "", name.lower())
+    return kept.values()

@@ -39,10 +39,10 @@ def mend(
         elif compact and (compacted := repairer.compact(outcome, compact)):
             messages = compacted
             exchange.body.update(system, messages, tools, edited=True)
-        elif not (
-            yield from _repair(exchange, model, outcome.status, outcome.body or str(outcome))
-        ):
-            raise repairer.final_error(outcome, has_compact_hook=bool(compact))
+        else:
+            said = outcome.body or str(outcome)
+            if not (yield from _repair(exchange, model, outcome.status, said)):
+                raise repairer.final_error(outcome, has_compact_hook=bool(compact))
         model, outcome = yield from exchange.send(model, messages)
     for usage in discarded:  # Those tokens were paid for too.
         add_usage(outcome.usage, usage)

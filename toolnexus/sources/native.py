@@ -5,8 +5,7 @@ from __future__ import annotations
 import inspect
 from dataclasses import dataclass, field
 from functools import partial, update_wrapper
-from types import MethodType
-from typing import TYPE_CHECKING, Any, Callable, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Callable, Generic, TypedDict, TypeVar, overload
 
 from ..base.checks import check_blocking, check_names
 from ..base.errors import UsageError
@@ -15,6 +14,9 @@ from ..tools.running import to_result
 from ..tools.schemas.parameters import Parameters
 from ..tools.schemas.shapes import Mismatch
 from ..tools.toolkit import check_tool
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
@@ -43,37 +45,16 @@ class FunctionTool(Tool, Generic[F]):
             return self.function(*args, **kwargs)
 
 
-class _Method:
-    """A decorated method. It becomes a tool once it has an instance."""
-
-    def __init__(self, function: Callable[..., object], build: Callable[[Any], Tool]) -> None:
-        update_wrapper(self, function)
-        self._function = function
-        self._build = build
-
-    def __get__(self, instance: object, owner: type | None = None) -> object:
-        return self if instance is None else self._build(MethodType(self._function, instance))
-
-    def __call__(self, /, *args: object, **kwargs: object) -> object:
-        return self._function(*args, **kwargs)
-
-    def __repr__(self) -> str:
-        return f"<method {self._function.__qualname__}, which must be taken from an instance>"
-
-
-if TYPE_CHECKING:
-    from typing_extensions import TypedDict, Unpack
-
-    class _Options(TypedDict, total=False):
-        name: str | None
-        description: str | None
-        input_schema: JSONSchema | None
-        source: str
-        read_only: bool
-        needs_approval: bool | Callable[[JSONObject], bool | ToolResult]
-        concurrency_safe: bool | Callable[[JSONObject], bool]
-        hints: ToolHints | None
-        max_suspensions: int
+class _Options(TypedDict, total=False):
+    name: str | None
+    description: str | None
+    input_schema: JSONSchema | None
+    source: str
+    read_only: bool
+    needs_approval: bool | Callable[[JSONObject], bool | ToolResult]
+    concurrency_safe: bool | Callable[[JSONObject], bool]
+    hints: ToolHints | None
+    max_suspensions: int
 
 
 @overload
@@ -118,56 +99,36 @@ def define_tool(fn: Any = None, **options: Any) -> object:
 tool = define_tool
 
 
-def _define(
-    fn: Callable[..., object],
-    /,
-    *,
-    name: str | None = None,
-    description: str | None = None,
-    input_schema: JSONSchema | None = None,
-    source: str = "native",
-    read_only: bool = False,
-    needs_approval: bool | Callable[[JSONObject], bool | ToolResult] = False,
-    concurrency_safe: bool | Callable[[JSONObject], bool] = False,
-    hints: ToolHints | None = None,
-    max_suspensions: int = 1,
-    **unknown: object,
-) -> object:
-    if unknown:
-        check_names(unknown, _define.__kwdefaults__ or (), "tool option")
+def _define(fn: Callable[..., object], /, **options: Any) -> object:
+    check_names(options, _Options.__annotations__, "tool option")
     if isinstance(fn, str):
         raise UsageError(f"the first argument is the function; write name={fn!r}")
-    check_blocking(fn, f"tool {name or getattr(fn, '__name__', fn)!r}")
-    parameters = Parameters(fn, input_schema)
-    title = parameters.name if name is None else name
+    check_blocking(fn, f"tool {options.get('name') or getattr(fn, '__name__', fn)!r}")
+    parameters = Parameters(fn, options.get("input_schema"))
+    options = {"source": "native", **options, "input_schema": parameters.schema}
+    for key, default in (("name", parameters.name), ("description", parameters.description)):
+        options[key] = default if options.get(key) is None else options[key]
+    name = options["name"]
     if any(map(inspect.isgeneratorfunction, (fn, type(fn).__call__))):
-        raise UsageError(f"tool {title!r} is a generator: `return` its whole result, not `yield`")
+        raise UsageError(f"tool {name!r} is a generator: `return` its whole result, not `yield`")
 
     def build(function: F) -> FunctionTool[F]:
-        made = FunctionTool(
-            title,
-            parameters.description if description is None else description,
-            parameters.schema,
-            source,
-            partial(_execute, title, function, parameters),
-            read_only=read_only,
-            needs_approval=needs_approval,
-            concurrency_safe=concurrency_safe,
-            hints=hints,
-            max_suspensions=max_suspensions,
-            check=parameters.convert,
-            function=function,
-        )
+        execute = partial(_execute, name, function, parameters)
+        made = FunctionTool(**options, execute=execute, check=parameters.convert, function=function)
         check_tool(made)
-        if callable(needs_approval):
-            made.needs_approval = _rule(needs_approval, parameters, if_unfit=True)
-        if callable(concurrency_safe):
-            made.concurrency_safe = _rule(concurrency_safe, parameters, if_unfit=False)
+        if callable(made.needs_approval):
+            made.needs_approval = _rule(made.needs_approval, parameters, if_unfit=True)
+        if callable(made.concurrency_safe):
+            made.concurrency_safe = _rule(made.concurrency_safe, parameters, if_unfit=False)
         update_wrapper(made, function, updated=())
         return made
 
     made = build(fn)  # A method is built once here too, so that a wrong option fails at once.
-    return _Method(fn, build) if parameters.needs_instance else made
+    if not parameters.needs_instance:
+        return made
+    from .methods import Method
+
+    return Method(fn, build)
 
 
 def _execute(

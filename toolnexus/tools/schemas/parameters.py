@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Callable, cast
 
 from ...base.errors import UsageError
 from ...base.types import JSONObject, JSONSchema, Tool, ToolContext
-from . import docstrings
 from .shapes import ANY, JSON_TYPES, PLAIN, Field, Shape, convert_whole, field_of, record, root_of
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class Parameters:
         inner, positions, bound = _peel(function)
         self.name: str = getattr(function, "__name__", None) or _name_of(inner)
         body = inner if inspect.isroutine(inner) or inspect.isclass(inner) else type(inner).__call__
-        self.description, notes = docstrings.parse(body.__doc__ or inner.__doc__)
+        self.description, notes = _read_docstring(body.__doc__ or inner.__doc__)
         self._body, self._given_schema = body, given_schema
         self._describer: Describer | None = None
 
@@ -133,6 +132,16 @@ class Parameters:
         from .scopes import Scope
 
         return Scope(self._body)
+
+
+def _read_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
+    """A single plain line is a description, and has no sections to look for."""
+    text = (docstring or "").strip()
+    if "\n" not in text and ":" not in text:
+        return " ".join(text.split()), {}
+    from .docstrings import parse
+
+    return parse(docstring)
 
 
 def _peel(function: Any) -> tuple[Any, int, set[str]]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import re
 from collections.abc import Collection, Sequence
 from inspect import Parameter
@@ -20,7 +19,6 @@ from ...base.types import JSONObject, JSONSchema
 
 Converter = Callable[[Any], Any]
 _NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?"
-_SECRET_WORDS = ("api_key", "apikey", "token", "secret", "passw")
 JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 
@@ -61,27 +59,9 @@ def field_of(parameter: Parameter, shape: Shape, note: str | None) -> Field:
     shape, default = with_note(shape, note), parameter.default
     if default is parameter.empty:
         return Field(parameter.name, shape, True)
-    # A default is shown only if the model could send it back. A sentinel object has no JSON
-    # form, and a default of None does not fit the hint `int`.
-    try:
-        wire = json.loads(encode(default))
-        if shape.convert(wire) == default and not _is_secret(parameter.name, wire):
-            shape = shape.noted(default=wire)
-    except Mismatch:
-        pass
-    except Exception as error:  # A default may be any object, so this runs the host's code.
-        if is_interruption(error):
-            raise
-    return Field(parameter.name, shape, False)
+    from .defaults import with_default
 
-
-def _is_secret(name: str, default: object) -> bool:
-    """Whether a default looks like `api_key=os.environ[...]`, which the provider must not see."""
-    if not isinstance(default, str) or not default:
-        return False
-    is_named_so = any(word in name.lower() for word in _SECRET_WORDS)
-    has_password = "://" in default and "@" in default
-    return is_named_so or has_password or (len(default) >= 16 and default in os.environ.values())
+    return Field(parameter.name, with_default(shape, parameter.name, default), False)
 
 
 def with_note(shape: Shape, note: str | None) -> Shape:

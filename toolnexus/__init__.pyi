@@ -3,6 +3,7 @@ from .base.adapters import (
     to_gemini as to_gemini,
     to_openai as to_openai,
 )
+from .base.answering import answer_declined as answer_declined, answer_output as answer_output
 from .base.checks import sanitize as sanitize
 from .base.clock import Clock as Clock
 from .base.content import audio as audio, file as file, image as image, part as part, text as text
@@ -38,8 +39,6 @@ from .base.events import (
     StreamEvent as StreamEvent,
 )
 from .base.pausing import (
-    answer_declined as answer_declined,
-    answer_output as answer_output,
     auth_required as auth_required,
     pending as pending,
     pending_of as pending_of,

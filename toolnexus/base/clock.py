@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import threading
 import time
 from collections.abc import Callable
@@ -21,11 +20,6 @@ def _base36(number: int) -> str:
         number, digit = divmod(number, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
     return digits or "0"
-
-
-def plain_iso(text: str) -> str:
-    """An RFC 3339 time for `fromisoformat`, which before 3.11 takes no "Z" and few fractions."""
-    return re.sub(r"\.(\d+)", lambda m: f".{m[1]:0<6.6}", text.upper()).replace("Z", "+00:00")
 
 
 class Clock:

@@ -1,33 +1,13 @@
-"""What the loop may ask of a model, and of the dialect that its transcript is written in."""
+"""What the loop may ask of a model and its dialect, and a toolkit of its servers and skills."""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Callable, NamedTuple, Optional, Protocol
 
 from .clock import Deadline
-from .types import ContentPart, Event, JSONObject, Message, Tool, ToolResult, Usage
-
-
-class ModelCall(NamedTuple):
-    """One tool call. Its id is not empty, and unique within its turn."""
-
-    id: str
-    name: str
-    args: JSONObject  # shares nothing with the transcript; {} when `fault` is set
-    fault: str | None = None  # why the arguments cannot be used
-
-
-class Reply(NamedTuple):
-    """One whole answer from the model, the same whether or not it was streamed."""
-
-    messages: list[Message]  # what the transcript gains
-    text: str
-    calls: list[ModelCall]
-    usage: Usage
-    finish_reason: str  # stop, tool_calls, length, content_filter, pause_turn, or the provider's
-    model: str  # the model that was sent, after any fallback
-    raw: JSONObject | None  # the provider's payload; None when streamed
+from .replies import ModelCall, Reply
+from .types import ContentPart, Event, JSONObject, Message, Tool, ToolResult
 
 
 class LastTurn(NamedTuple):
@@ -108,3 +88,24 @@ class Model(Protocol):
 
         With `verbatim`, a transcript that is too long is never shortened.
         """
+
+
+class Servers(Protocol):
+    """The servers behind some of a toolkit's tools."""
+
+    @property
+    def status(self) -> Mapping[str, str]: ...
+
+    @property
+    def failures(self) -> Mapping[str, str]: ...
+
+    def updated(self, tools: Mapping[str, Tool]) -> dict[str, Tool] | None:
+        """A toolkit's tools with the servers' own replaced, or None if those have not changed."""
+
+    def close(self) -> None: ...
+
+
+class Skills(Protocol):
+    """The skills behind a toolkit's `skill` tool."""
+
+    def prompt(self) -> str: ...

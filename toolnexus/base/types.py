@@ -18,7 +18,6 @@ from typing import (
     Union,
 )
 
-from .clock import plain_iso
 from .errors import UsageError
 
 JSONObject = dict[str, Any]
@@ -109,14 +108,10 @@ class Request(_WireValue):
         """`expiresAt` in seconds since the epoch, or None if the request does not expire."""
         if not self.expiresAt:
             return None
-        from datetime import datetime
+        from .times import seconds_at
 
-        try:
-            moment = datetime.fromisoformat(plain_iso(self.expiresAt))
-            if moment.tzinfo:
-                return moment.timestamp()
-        except ValueError:
-            pass
+        if (seconds := seconds_at(self.expiresAt)) is not None:
+            return seconds
         raise UsageError(
             "Request.expiresAt must be a time with a zone, such as '2030-01-31T12:00:00Z', "
             f"not {self.expiresAt!r}"
@@ -158,6 +153,15 @@ class Answer(_WireValue):
         _expect("Answer", "data", self.data, dict, optional=True)
         for name in ("reason", "by", "message"):
             _expect("Answer", name, getattr(self, name), str, optional=True)
+
+
+def as_answer(given: object, source: str) -> Answer:
+    """An `Answer` or its wire form, checked. `source` names it in the error."""
+    if isinstance(given, Answer):
+        given = given.to_dict()  # checked again, since a field may have been set after it was made
+    if not isinstance(given, dict):
+        raise UsageError(f"{source} must be an Answer, not {type(given).__name__}")
+    return Answer.from_dict(given)
 
 
 @dataclass

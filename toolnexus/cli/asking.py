@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Callable, TypeVar
 
-from ..base.pausing import answer_declined, answer_output
+from ..base.answering import answer_declined, answer_output
 from ..base.types import Answer, JSONObject, JSONSchema, Request
 from . import review, screen
 

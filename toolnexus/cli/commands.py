@@ -8,8 +8,8 @@ from argparse import Namespace
 from contextlib import closing
 
 from .. import RunStore, RunSummary
+from ..base.answering import answer_declined
 from ..base.errors import AlreadyAnswered, UnknownRequest, UsageError
-from ..base.pausing import answer_declined
 from ..base.types import Answer, JSONObject, Request
 from . import review, screen
 from .arguments import PROGRAM, Exit

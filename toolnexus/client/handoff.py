@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..base.answering import check_echo
 from ..base.errors import cannot_resume
-from ..base.pausing import as_answer, check_echo
-from ..base.types import JSONObject, Message, Request, RunResult
+from ..base.types import JSONObject, Message, Request, RunResult, as_answer
 from ..durable.handoff import adopt
 from ..durable.lifecycle import Lifecycle
 from ..loop.scope import drain

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..base.adapters import dicts, to_anthropic
 from ..base.checks import legal_name
-from ..base.protocols import Reply
+from ..base.replies import Reply
 from ..base.types import JSONObject, Message, Tool, ToolResult
 from .dialect import EMPTY_TEXT, THINKING, Assembly, ParsedReply, WireDialect, is_blank
 from .reading import bad_reply, count, field, index_of, objects, parse_arguments, text_of, usage

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from ..base.adapters import dicts
 from ..base.checks import legal_name
-from ..base.protocols import ModelCall, Reply
+from ..base.replies import ModelCall, Reply
 from ..base.types import ContentPart, JSONObject, Message, Tool, Usage
 from .reading import arguments_text, bad_reply, finish_reason, parse_arguments
 from .transcript import Transcript

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ..base.adapters import split_results
 from ..base.errors import UsageError
-from ..base.protocols import LastTurn, ModelCall
+from ..base.replies import ModelCall
 from ..base.types import JSONObject, Message, ToolResult
 from .reading import parse_arguments
+
+if TYPE_CHECKING:
+    from ..base.protocols import LastTurn
 
 
 class Transcript(ABC):

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import AlreadyAnswered, ResumeError, UnknownRequest, UsageError
 from ..base.jsontext import plain_json, same_json
-from ..base.pausing import RELAY_KIND, as_answer
-from ..base.types import Answer, JSONObject, Request, Tool
+from ..base.pausing import RELAY_KIND
+from ..base.types import Answer, JSONObject, Request, Tool, as_answer
 from ..loop.answers import apply_answer, has_unstored_data, is_granted, places_by_key
 from ..loop.nesting import Nesting
 from ..loop.place import Place

@@ -13,7 +13,6 @@ from ..base.collector import free_if_dropped
 from ..base.errors import RunBusy, StoreError, UsageError, is_interruption
 from ..base.jsontext import copy_json, digest
 from ..base.logs import logger
-from ..base.protocols import Dialect
 from ..base.types import Message
 from ..run.record import Run
 from ..run.results import result_of
@@ -22,6 +21,7 @@ from ..stores.runs import RunStore
 from .digests import Digests
 
 if TYPE_CHECKING:
+    from ..base.protocols import Dialect
     from .journal import Journal
 
 _PATIENCE_S = 600

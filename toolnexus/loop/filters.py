@@ -23,7 +23,8 @@ from typing import Callable
 from ..base.adapters import REFUSED_HISTORY, dicts, split_results
 from ..base.errors import ProviderError
 from ..base.logs import logger
-from ..base.protocols import Compact, Reply
+from ..base.protocols import Compact
+from ..base.replies import Reply
 from ..base.shortening import sendable, texts_in
 from ..base.types import JSONObject, Message, add_usage
 from ..run import transcript

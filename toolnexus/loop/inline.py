@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..base.answering import ask_host
 from ..base.jsontext import copy_json
-from ..base.pausing import ask_host
 from ..base.types import Request, WaitFor
 from ..run.queries import request_of, waiting
 from ..run.record import Run

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
 
 from ..base.clock import Clock, Deadline
 from ..base.jsontext import copy_json
-from ..base.protocols import Model, Reply
+from ..base.replies import Reply
 from ..base.spans import Observer, Span, SpanKind
 from ..base.types import Answer, JSONObject, Request, WaitFor
 from ..run.record import Run
@@ -16,6 +16,7 @@ from ..tools.toolkit import Toolkit
 
 if TYPE_CHECKING:
     from ..base.events import StreamEvent
+    from ..base.protocols import Model
     from .output import Output
     from .overlap import Threads
     from .review import Objection

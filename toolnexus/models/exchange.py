@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Generic, TypeVar, Union
 from ..base.clock import Deadline
 from ..base.errors import ProviderError
 from ..base.logs import logger
-from ..base.protocols import Compact, Reply
+from ..base.replies import Reply
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
 from .body import RequestBody, ToolTexts
 from .options import ModelOptions, RepairMemory
 
 if TYPE_CHECKING:
+    from ..base.protocols import Compact
     from .repairs.repairer import Repairer
 
 Prepared = TypeVar("Prepared")

@@ -8,7 +8,7 @@ from collections.abc import Generator
 from ..base.clock import Deadline
 from ..base.errors import LimitExceeded, NetworkError, ProviderError
 from ..base.jsontext import TooDeep, decode
-from ..base.protocols import Reply
+from ..base.replies import Reply
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
 from ..transport import HttpTransport, Response, limited

@@ -10,7 +10,7 @@ from ..base.checks import check_names, refuse_awaitable
 from ..base.clock import Deadline
 from ..base.errors import ProviderError, RunCancelled, RunTimeout, UsageError
 from ..base.jsontext import copy_json
-from ..base.protocols import Reply
+from ..base.replies import Reply
 from ..base.threads import start_thread
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect

@@ -6,11 +6,11 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Callable, Literal, Union
 
 from ..base.keywords import keyword_options
-from ..base.protocols import Model
 from ..base.types import JSONObject
 from ..dialects.dialect import DialectOptions, dialect_named
 
 if TYPE_CHECKING:
+    from ..base.protocols import Model
     from ..dialects.caching import PromptCacheOptions
     from ..transport import HttpTransport
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from ..base.protocols import ModelCall
+from ..base.replies import ModelCall
 from ..base.types import CallReport, JSONObject, JSONSchema, Message, Usage, no_usage
 from ..base.version import FORMAT_VERSION
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ..base.errors import UsageError
 from ..base.jsontext import encode, plain_json
-from ..base.protocols import Dialect
 from ..base.types import (
     CallReport,
     ContentPart,
@@ -16,6 +17,9 @@ from ..base.types import (
 )
 from .queries import APPROVING, open_requests
 from .record import Call, Result, Run
+
+if TYPE_CHECKING:
+    from ..base.protocols import Dialect
 
 # The ports fix the first text (MEM-5).
 INTERRUPTED = ToolResult(

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from ..base.jsontext import plain_json
-from ..base.protocols import Dialect, Reply
+from ..base.replies import Reply
 from ..base.types import JSONObject, JSONSchema, Message
 from .record import Run, new_call
 from .results import INTERRUPTED, last_outcomes, with_outcomes
+
+if TYPE_CHECKING:
+    from ..base.protocols import Dialect
 
 
 def add_prompt(run: Run, prompt: Message, dialect: Dialect) -> None:

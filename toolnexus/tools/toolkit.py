@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
-from typing import Any, Protocol
+from collections.abc import Container, Iterable
+from typing import TYPE_CHECKING, Any
 
 from ..base import adapters
 from ..base.checks import MAX_NAME_LENGTH, check_blocking, check_number, legal_name
 from ..base.errors import UsageError
 from ..base.jsontext import fingerprint, plain_json
-from ..base.protocols import Dialect
 from ..base.types import JSONObject, JSONSchema, Tool, ToolContext, ToolResult
 from .running import run_tool
+
+if TYPE_CHECKING:
+    from ..base.protocols import Dialect, Servers, Skills
 
 
 def check_tool(tool: Tool) -> None:
@@ -39,27 +41,6 @@ def check_tool(tool: Tool) -> None:
 
 class UnguardedTool(Tool):
     """A tool of our own that only describes other tools, so `before_tool` is not asked about it."""
-
-
-class Servers(Protocol):
-    """The servers behind some of a toolkit's tools."""
-
-    @property
-    def status(self) -> Mapping[str, str]: ...
-
-    @property
-    def failures(self) -> Mapping[str, str]: ...
-
-    def updated(self, tools: Mapping[str, Tool]) -> dict[str, Tool] | None:
-        """A toolkit's tools with the servers' own replaced, or None if those have not changed."""
-
-    def close(self) -> None: ...
-
-
-class Skills(Protocol):
-    """The skills behind a toolkit's `skill` tool."""
-
-    def prompt(self) -> str: ...
 
 
 class Toolkit:

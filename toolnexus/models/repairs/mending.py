@@ -7,7 +7,8 @@ from typing import Any
 
 from ...base.adapters import dicts
 from ...base.errors import ProviderError
-from ...base.protocols import Compact, Reply
+from ...base.protocols import Compact
+from ...base.replies import Reply
 from ...base.types import Event, JSONObject, Message, Usage, add_usage
 from ...dialects.dialect import THINKING
 from ..exchange import BaseExchange, is_cut_before_text

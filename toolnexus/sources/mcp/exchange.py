@@ -10,9 +10,10 @@ from collections.abc import Generator
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar, cast
 
+from ...base.answering import ask_host
 from ...base.clock import Deadline
 from ...base.errors import HostFailure, is_interruption
-from ...base.pausing import ask_host, pending, pending_of
+from ...base.pausing import pending, pending_of
 from ...base.types import Answer, JSONObject, Request, ToolContext, WaitFor
 from .errors import LoginFailed, Unauthorized
 from .listing import Listing

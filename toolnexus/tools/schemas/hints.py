@@ -10,8 +10,8 @@ from enum import Enum
 from inspect import Parameter
 from typing import Annotated, Any, Callable, ForwardRef, Union, get_args, get_origin
 
-from ...base.clock import plain_iso
 from ...base.errors import UsageError
+from ...base.times import plain_iso
 from ...base.types import JSONSchema, ToolContext
 from . import containers, docstrings, shapes
 from .scopes import Scope

@@ -10,9 +10,11 @@ from ..base.adapters import dicts, to_anthropic
 from ..base.checks import legal_name
 from ..base.replies import Reply
 from ..base.types import JSONObject, Message, Tool, ToolResult
-from .dialect import EMPTY_TEXT, THINKING, Assembly, ParsedReply, WireDialect, is_blank
+from .dialect import Assembly, ParsedReply, WireDialect
 from .reading import bad_reply, count, field, index_of, objects, parse_arguments, text_of, usage
 
+EMPTY_TEXT = "(empty)"  # Sent in place of blank text, where that is refused.
+THINKING = ("thinking", "redacted_thinking")  # The types of Anthropic's reasoning blocks.
 _BASE64_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf")
 
 
@@ -132,6 +134,11 @@ class AnthropicDialect(WireDialect):
 
     def assembly(self) -> Assembly:
         return _BlockAssembly()
+
+
+def is_blank(block: JSONObject) -> bool:
+    """Whether a block is text that holds nothing but white space."""
+    return block.get("type") == "text" and not str(block.get("text") or "").strip()
 
 
 def _without_blanks(content: object) -> Any:

@@ -14,8 +14,6 @@ from ..base.types import ContentPart, JSONObject, Message, Tool, Usage
 from .reading import arguments_text, bad_reply, finish_reason, parse_arguments
 from .transcript import Transcript
 
-EMPTY_TEXT = "(empty)"  # Sent in place of blank text, where that is refused.
-THINKING = ("thinking", "redacted_thinking")  # The types of Anthropic's reasoning blocks.
 # OpenAI and Anthropic refuse the whole request if one tool has any of these at its schema's root.
 REFUSED_AT_ROOT = frozenset(("oneOf", "anyOf", "allOf", "not", "enum", "const", "$ref"))
 
@@ -249,11 +247,6 @@ class WireDialect(Transcript):
 def media_url(part: JSONObject) -> str:
     """A part's URL, or its bytes as a data: URL."""
     return str(part.get("url") or f"data:{part['mimeType']};base64,{part['data']}")
-
-
-def is_blank(block: JSONObject) -> bool:
-    """Whether a block is text that holds nothing but white space."""
-    return block.get("type") == "text" and not str(block.get("text") or "").strip()
 
 
 def _is_part(item: object) -> bool:

@@ -6,10 +6,8 @@ from collections.abc import Iterable
 
 from ..base.adapters import dicts, to_openai
 from ..base.types import JSONObject, Message, Tool, ToolResult
-from .dialect import Assembly, ParsedReply, WireDialect, media_url
+from .dialect import Assembly, ParsedReply, WireDialect
 from .reading import arguments_text, bad_reply, count, field, objects, text_of, usage
-
-AUDIO_FORMATS = {"audio/mpeg": "mp3", "audio/mp3": "mp3", "audio/wav": "wav", "audio/x-wav": "wav"}
 
 
 class OpenAIDialect(WireDialect):
@@ -48,7 +46,9 @@ class OpenAIDialect(WireDialect):
         wire = [self._assistant(message) for message in turn]
         results, rest = self.split_all(after)
         if any("parts" in result for result in results):
-            results = self._move_media(results, self.calls_of(turn))
+            from .openai_media import move_media
+
+            results = move_media(self, results, self.calls_of(turn))
         return wire + results + [self.with_blocks(message) for message in rest]
 
     def _assistant(self, message: Message) -> Message:
@@ -62,31 +62,10 @@ class OpenAIDialect(WireDialect):
             wire["content"] = ""  # null is refused unless there are calls
         return wire
 
-    def _move_media(self, results: list[JSONObject], calls: list[JSONObject]) -> list[Message]:
-        """A tool message takes only text, so media follows the last one in a user message."""
-        names = {str(call.get("id")): self.function_of(call).get("name") for call in calls}
-        wire, moved = [], []
-        for result in results:
-            id, parts = str(result.get("tool_call_id")), dicts(result.get("parts"))
-            kept = {key: value for key, value in result.items() if key != "name"}
-            texts = [part for part in parts if part.get("type") == "text"]
-            wire.append(self.with_result_blocks({**kept, "parts": texts}))
-            label = self.text_block(f"Output of tool {names.get(id)} ({id}):")
-            for part in parts:
-                if part.get("type") != "text":
-                    moved += [label, self.block(part, attached=False)]
-        return [*wire, {"role": "user", "content": moved}] if moved else wire
-
     def media_block(self, part: JSONObject) -> JSONObject | None:
-        if part["type"] == "image":
-            return {"type": "image_url", "image_url": {"url": media_url(part)}}
-        if part.get("url"):
-            return None
-        if part["type"] == "file":
-            file = {"filename": part.get("name") or "file", "file_data": media_url(part)}
-            return {"type": "file", "file": file}
-        audio = {"data": part["data"], "format": AUDIO_FORMATS.get(part["mimeType"])}
-        return {"type": "input_audio", "input_audio": audio} if audio["format"] else None
+        from .openai_media import media_block
+
+        return media_block(part)
 
     def read(self, payload: JSONObject) -> ParsedReply:
         choice = next(iter(objects(payload, "choices")), {})

@@ -19,17 +19,10 @@ _SAME_REASONS = {
     "tool_calls": "tool_calls tool_call tool_use function_call",
     "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
     "content_filter": "content_filter refusal safety recitation prohibited_content sensitive",
+    "error": "error failed abort cancelled network_error insufficient_system_resource "
+    "schema_enforcement_failed",
 }
 _REASONS = {name: ours for ours, names in _SAME_REASONS.items() for name in names.split()}
-_FAILURES = (
-    "error",
-    "failed",
-    "abort",
-    "cancelled",
-    "network_error",
-    "insufficient_system_resource",
-    "schema_enforcement_failed",
-)
 
 
 def bad_reply(flaw: str) -> ProviderError:
@@ -77,8 +70,8 @@ def finish_reason(given: str, has_calls: bool) -> str:
         ProviderError: The reason reports a failure.
     """
     reason = _REASONS.get(given.lower(), given) if given else "stop"
-    if reason.lower() in _FAILURES:
-        raise bad_reply(f"the provider failed while answering (finish reason {reason!r})")
+    if reason == "error":
+        raise bad_reply(f"the provider failed while answering (finish reason {given!r})")
     if reason in ("stop", "tool_calls"):
         return "tool_calls" if has_calls else "stop"
     return reason

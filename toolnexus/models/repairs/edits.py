@@ -12,7 +12,8 @@ from ...base.adapters import SYSTEM_ROLES, dicts, split_results
 from ...base.shortening import objects_in, texts_in
 from ...base.types import JSONObject, Message
 from ...dialects import formats, schemas
-from ...dialects.dialect import EMPTY_TEXT, THINKING, WireDialect, is_blank
+from ...dialects.anthropic import EMPTY_TEXT, THINKING, is_blank
+from ...dialects.dialect import WireDialect
 
 
 class Draft(NamedTuple):

@@ -10,7 +10,7 @@ from ...base.errors import ProviderError
 from ...base.protocols import Compact
 from ...base.replies import Reply
 from ...base.types import Event, JSONObject, Message, Usage, add_usage
-from ...dialects.dialect import THINKING
+from ...dialects.anthropic import THINKING
 from ..exchange import BaseExchange, is_cut_before_text
 from .table import THINKING_USED_THE_LIMIT
 

@@ -47,7 +47,7 @@ _EXPORTS = {
     "models.repairs.repairer": "is_context_overflow",
     "base.checks": "sanitize",
     "sources.gather": "create_toolkit",
-    "transport": "HttpTransport",
+    "transport.contract": "HttpTransport",
     "transport.requests": "RequestsTransport",
     "transport.stdlib": "StdlibTransport",
     "base.types": "Answer ContentPart JSONSchema Request RunResult Tool ToolContext ToolResult "

@@ -103,7 +103,7 @@ from .tools.relay import (
     relay_tool as relay_tool,
 )
 from .tools.toolkit import Toolkit as Toolkit
-from .transport import HttpTransport as HttpTransport
+from .transport.contract import HttpTransport as HttpTransport
 from .transport.requests import RequestsTransport as RequestsTransport
 from .transport.stdlib import StdlibTransport as StdlibTransport
 

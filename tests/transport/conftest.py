@@ -7,7 +7,7 @@ import trustme
 
 import toolnexus
 from toolnexus.base.clock import Deadline
-from toolnexus.transport import read_body
+from toolnexus.transport.bodies import read_body
 
 from .servers import Server
 

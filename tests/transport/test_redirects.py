@@ -4,8 +4,7 @@ import pytest
 
 from toolnexus import ProviderError
 from toolnexus.base.clock import Deadline
-from toolnexus.transport import same_origin
-from toolnexus.transport.redirects import MAX_REDIRECTS, follow
+from toolnexus.transport.redirects import MAX_REDIRECTS, follow, same_origin
 
 from .servers import reply
 

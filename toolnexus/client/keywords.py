@@ -18,7 +18,7 @@ from ..models.options import Secret
 from ..stores.conversations import ConversationStore
 from ..stores.runs import RunStore
 from ..tools.tiers import ToolTierOptions
-from ..transport import HttpTransport
+from ..transport.contract import HttpTransport
 
 
 class InProcessOptions(TypedDict, total=False):

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ..base.errors import NetworkError, ProviderError
 from ..base.types import JSONObject
-from ..transport import Response
+from ..transport.contract import Response
 from ..transport.redaction import REDACTED, Redactor
 from .endpoint import Endpoint
 from .exchange import Failed

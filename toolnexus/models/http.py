@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from codecs import BOM_UTF8
 from collections.abc import Generator
+from typing import TYPE_CHECKING
 
 from ..base.clock import Deadline
 from ..base.errors import LimitExceeded, NetworkError, ProviderError
@@ -11,10 +12,13 @@ from ..base.jsontext import TooDeep, decode
 from ..base.replies import Reply
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
-from ..transport import HttpTransport, Response, limited
+from ..transport.bodies import limited
 from .endpoint import Endpoint
 from .exchange import BaseExchange, BaseModel, Failed
 from .options import ModelOptions, RepairMemory
+
+if TYPE_CHECKING:
+    from ..transport.contract import HttpTransport, Response
 
 # The other redirects would turn the POST into a GET, which no model answers.
 _RESENDING_REDIRECTS = (307, 308)

@@ -14,7 +14,8 @@ from ..base.jsontext import decode
 from ..base.types import JSONObject
 from ..dialects.dialect import dialect_named
 from ..dialects.reading import count, objects
-from ..transport import HttpTransport, read_body
+from ..transport.bodies import read_body
+from ..transport.contract import HttpTransport
 from ..transport.stdlib import StdlibTransport
 from .endpoint import Endpoint
 from .failures import provider_error, refusal

@@ -12,7 +12,7 @@ from ..dialects.dialect import DialectOptions, dialect_named
 if TYPE_CHECKING:
     from ..base.protocols import Model
     from ..dialects.caching import PromptCacheOptions
-    from ..transport import HttpTransport
+    from ..transport.contract import HttpTransport
 
 Secret = Union[str, Callable[[], str]]  # A function is called for each request.
 RepairMemory = dict[Hashable, Any]  # The repairs that have worked. Only repairs/ reads it.

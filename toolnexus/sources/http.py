@@ -24,7 +24,8 @@ from ..base.jsontext import encode, encode_bytes
 from ..base.types import JSONObject, JSONSchema, Tool, ToolContext, ToolResult
 from ..tools.quoted import unquote as unquote_json
 from ..tools.toolkit import check_tool
-from ..transport import HttpTransport, Response, limited
+from ..transport.bodies import limited
+from ..transport.contract import HttpTransport, Response
 from ..transport.redaction import Redactor
 from ..transport.redirects import follow
 from ..transport.stdlib import StdlibTransport

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 from ..base.clock import Deadline
 from ..base.errors import ToolnexusError, interruption_in, is_interruption
 from .waiting import BLOCK_BYTES, Silence, broke, next_slice, went_silent
-from .wire import Origin, Url
+from .wire import Origin
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -181,7 +181,7 @@ class HttpConnection(io.BufferedReader):
         super().__init__(sock, BLOCK_BYTES)
         self.origin = origin
         self.sock = sock
-        self.forwarder: Url | None = None  # a proxy that is sent whole URLs
+        self.proxy_headers: dict[str, str] | None = None  # set if a proxy is sent whole URLs
         self.process = os.getpid()
         self.idle_since = 0.0
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import quote, urljoin
 
 from ..base.clock import Deadline
-from ..base.errors import ProviderError
+from ..base.errors import ProviderError, UsageError
 from .contract import HttpTransport, Response
 from .wire import parse_url
 
@@ -64,6 +64,14 @@ def follow(
             # A transport may add credentials of its own, as a requests.Session does.
             transport = getattr(transport, "anonymous", transport)
     raise ProviderError(f"gave up after {MAX_REDIRECTS} redirects", status)
+
+
+def same_origin(a: str, b: str) -> bool:
+    """Whether two URLs share scheme, host and port. One that cannot be requested shares none."""
+    try:
+        return parse_url(a).origin == parse_url(b).origin
+    except UsageError:
+        return False
 
 
 def _resolve(url: str, location: str, status: int) -> str:

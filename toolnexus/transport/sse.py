@@ -5,7 +5,7 @@ from __future__ import annotations
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 
-from .contract import too_large
+from .bodies import too_large
 
 # Some servers report a failure on a line that is no field of the standard. Skipping it, as the
 # standard says, would let a failed reply pass for a whole one, so it becomes an "error" event.

@@ -11,7 +11,7 @@ from http.client import HTTPResponse, IncompleteRead
 from typing import Callable
 
 from ..base.clock import Deadline
-from ..base.errors import NetworkError, ToolnexusError, is_interruption
+from ..base.errors import ToolnexusError, is_interruption
 from .connection import Address, BoundedSocket, HttpConnection, Pool
 from .waiting import BLOCK_BYTES, CLOSE_GRACE, CONNECT_SECONDS, broke, closed_early
 from .wire import Origin, Url, check_method, encode_head, names_a_proxy, parse_url, request_headers
@@ -88,15 +88,15 @@ class StdlibTransport:
         connection = HttpConnection(origin, sock)
         try:
             sock.connect(addresses)
-            if origin.scheme == "http":
-                connection.forwarder = proxy
-                return connection
             if proxy:
-                _tunnel(connection, proxy)
-            from .certificates import tls_context
+                from .proxies import go_through
 
-            hop = origin
-            sock.start_tls(self._ssl_context or tls_context(), origin.host)
+                go_through(proxy, connection)
+            if origin.scheme == "https":
+                from .certificates import tls_context
+
+                hop = origin
+                sock.start_tls(self._ssl_context or tls_context(), origin.host)
         except BaseException as error:
             raise sock.abandon(hop, error) from None
         return connection
@@ -122,19 +122,6 @@ def _resolve(origin: Origin) -> Sequence[Address]:
         raise broke(origin.address, error) from None
 
 
-def _proxy_headers(proxy: Url) -> dict[str, str]:
-    return {"Proxy-Authorization": proxy.credentials} if proxy.credentials else {}
-
-
-def _tunnel(connection: HttpConnection, proxy: Url) -> None:
-    address = connection.origin.address
-    head = encode_head("CONNECT", address, {"Host": address, **_proxy_headers(proxy)})
-    connection.sock.send(head)
-    status = connection.read_head("CONNECT").status
-    if not 200 <= status < 300:
-        raise NetworkError(f"the proxy {proxy.authority} refused to reach {address}: HTTP {status}")
-
-
 def _exchange(
     connection: HttpConnection,
     method: str,
@@ -145,9 +132,9 @@ def _exchange(
     target, size = url.target, sum(map(len, body))
     if size or method not in ("GET", "HEAD"):
         fields["Content-Length"] = str(size)
-    if connection.forwarder:
+    if connection.proxy_headers is not None:
         target = url.absolute()
-        fields.update(_proxy_headers(connection.forwarder))
+        fields.update(connection.proxy_headers)
     pieces = [encode_head(method, target, fields), *body]
     try:
         for packet in _packets(pieces) if size > BLOCK_BYTES else [b"".join(pieces)]:

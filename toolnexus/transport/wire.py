@@ -74,14 +74,6 @@ def parse_url(url: str) -> Url:
         raise UsageError("the URL is malformed: check its host and port") from None
 
 
-def same_origin(a: str, b: str) -> bool:
-    """Whether two URLs share scheme, host and port. One that cannot be requested shares none."""
-    try:
-        return parse_url(a).origin == parse_url(b).origin
-    except UsageError:
-        return False
-
-
 def names_a_proxy(origin: Origin) -> bool:
     """Whether a variable that could name a proxy for the origin is set. Mostly none is."""
     names = (f"{origin.scheme}_proxy", "all_proxy")

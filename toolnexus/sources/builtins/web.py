@@ -36,7 +36,8 @@ def webfetch(
         format: "markdown", the default, has a page's links; "text" has none; "html" is its source.
         timeout: How long it may take, in seconds; 30 if left out.
     """
-    from ...transport import read_body, redirects
+    from ...transport import redirects
+    from ...transport.bodies import read_body
     from ...transport.stdlib import StdlibTransport
 
     deadline = deadline_for(timeout * 1000, ctx)

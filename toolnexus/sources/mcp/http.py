@@ -13,10 +13,11 @@ from ...base.errors import NetworkError, RunCancelled, ToolnexusError
 from ...base.jsontext import decode, encode_bytes
 from ...base.logs import logger
 from ...base.types import JSONObject
-from ...transport import Response, read_body, same_origin
+from ...transport.bodies import read_body
+from ...transport.contract import Response
 from ...transport.environment import is_public, proxy_for
 from ...transport.redaction import Redactor
-from ...transport.redirects import follow
+from ...transport.redirects import follow, same_origin
 from ...transport.sse import Cursor, read_events
 from ...transport.stdlib import StdlibTransport
 from ...transport.wire import parse_url

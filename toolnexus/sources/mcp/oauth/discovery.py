@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from ....base.clock import Deadline
 from ....base.types import JSONObject
-from ....transport import same_origin
+from ....transport.redirects import same_origin
 from ....transport.wire import parse_url
 from ..errors import LoginFailed, Unauthorized
 from .web import Web

@@ -12,7 +12,8 @@ from ....base.clock import Deadline
 from ....base.errors import ProviderError, UsageError
 from ....base.jsontext import decode
 from ....base.types import JSONObject
-from ....transport import Response, read_body
+from ....transport.bodies import read_body
+from ....transport.contract import Response
 from ....transport.environment import is_loopback, is_public
 from ....transport.redirects import follow
 from ....transport.stdlib import StdlibTransport

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Callable, Literal, NamedTuple, Union
 from ..base.checks import check_names
 from ..base.errors import ProviderError, UsageError
 from ..base.jsontext import copy_json, encode
-from ..base.types import JSONObject, Message
+from ..base.types import JSONObject
 from . import rules
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class ScriptedModel:
             self._quirks = QUIRKS[provider]
         self._always = turns if callable(turns) else None
         self._turns = [] if callable(turns) else [t if callable(t) else _as_reply(t) for t in turns]
-        self._next: int | None = None
+        self._next = 0
         self._lock = threading.Lock()
 
     def client(self, **options: Any) -> Client:
@@ -173,8 +173,10 @@ class ScriptedModel:
             raise _refusal(fault)
         with self._lock:
             self.requests.append(copy_json(body))
-            if self._next is None:
-                self._next = self._already_said(_past_turns(rules.messages_of(body), style))
+            if self._next == 0 and len(messages := rules.messages_of(body)) > 1:
+                from .resuming import already_said
+
+                self._next = already_said(self._turns, messages, style)
             if not self._always and self._next == len(self._turns):
                 raise _refusal(f"the script has only {len(self._turns)} turn(s), all used")
             turn = self._always or self._turns[self._next]
@@ -188,18 +190,6 @@ class ScriptedModel:
         signature = rules.api_of("anthropic").signature(body) if self._thinking else ""
         return ScriptedReply(reply.text, calls, signature)
 
-    def _already_said(self, past: list[tuple[str, list[str]]]) -> int:
-        """How many of the script's first turns the transcript ends with."""
-        for count in range(min(len(past), len(self._turns) - 1), 0, -1):
-            alike = [
-                (turn.text, [made.name for made in turn.calls]) == seen
-                for turn, seen in zip(self._turns, past[-count:])
-                if isinstance(turn, ScriptedReply)
-            ]
-            if alike and all(alike):
-                return count
-        return 0
-
 
 def _as_reply(turn: object) -> ScriptedReply:
     if isinstance(turn, str):
@@ -208,21 +198,6 @@ def _as_reply(turn: object) -> ScriptedReply:
     if not all(isinstance(made, ScriptedCall) for made in calls):
         raise UsageError(f"a turn must be a str, a call(...) or a list of calls, not {turn!r}")
     return ScriptedReply("", calls)
-
-
-def _past_turns(messages: list[Message], style: str) -> list[tuple[str, list[str]]]:
-    """The text, and the names of the tools called, in each of the model's turns."""
-    turns: list[tuple[str, list[str]]] = []
-    was_ours = False
-    for message in messages:
-        is_item = message.get("type") in ("function_call", "reasoning")
-        is_ours = is_item or message.get("role") == "assistant"
-        if is_ours:
-            text, names = turns.pop() if was_ours and style == "responses" else ("", [])
-            text += "".join(block.get("text") or "" for block in rules.blocks_of(message))
-            turns.append((text, names + [name for _, name in rules.calls_of(message)]))
-        was_ours = is_ours
-    return turns
 
 
 def _refusal(reason: str) -> ProviderError:

@@ -19,7 +19,7 @@ from ..loop.scope import Scope, Steps, drain
 from ..models.options import RepairMemory, open_model
 from ..tools.toolkit import Toolkit
 from .arguments import IfPending, read_start
-from .metrics import MetricReporter, Totals
+from .metrics import Totals
 from .options import Options
 
 if TYPE_CHECKING:
@@ -136,12 +136,17 @@ class Client(Options):
             max_tool_concurrency=self.max_tool_concurrency,
             stop_recovery=self.stop_recovery,
             wait_for=self.wait_for,
-            metrics=MetricReporter(self._family.totals.add, self.on_metric),
+            metrics=(self._family.totals,),
             observers=tuple(self.observers),
             clock=self.clock,
             deadline=Deadline(),
             whole_answers={},
         )
+        if self.on_metric:
+            from .metric_events import MetricReporter
+
+            metrics = self._family.totals, MetricReporter(self.on_metric)
+            own["_scope"] = self._scope._replace(metrics=metrics)
         if self.hooks is not None or self.compact_on_overflow:
             from ..loop.hooks import check_hooks
 

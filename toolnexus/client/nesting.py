@@ -30,7 +30,7 @@ from ..run.results import NOT_RUN, result_of
 from ..tools.toolkit import Toolkit
 from .arguments import read_start
 from .client import Client
-from .metrics import MetricReporter
+from .metric_events import MetricReporter
 from .options import check_option
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def owned_scope(
         max_total_tokens=None,
         hooks=hooks,
         wait_for=wait_for,
-        metrics=MetricReporter(on_metric),
+        metrics=(MetricReporter(on_metric),) if on_metric else (),
         observers=(outer or lender).observers,
         deadline=deadline,
         supervisor=supervisor,

@@ -94,7 +94,7 @@ class Scope(NamedTuple):
     max_tool_concurrency: int
     stop_recovery: bool
     wait_for: WaitFor | None
-    metrics: Observer
+    metrics: tuple[Observer, ...]  # ours, which come before the host's
     observers: tuple[Observer, ...]
     clock: Clock
 
@@ -130,7 +130,7 @@ class Scope(NamedTuple):
     def open_span(self, kind: SpanKind, facts: JSONObject) -> Span:
         """A span inside the present one, to be entered with `with`."""
         facts["run_id"] = (self.outermost or facts["run"])["id"]
-        return Span(kind, facts, self.span, (self.metrics, *self.observers), self.clock)
+        return Span(kind, facts, self.span, self.metrics + self.observers, self.clock)
 
 
 def drain(steps: Steps[T]) -> T:

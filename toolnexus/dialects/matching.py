@@ -1,4 +1,7 @@
-"""Matching results to calls whose ids may be empty or repeated, as in another port's transcript."""
+"""The rule that every provider enforces: each tool call has one result, right after its turn.
+
+A history may break it, and its ids may be empty or repeated, as in another port's transcript.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,35 @@ if TYPE_CHECKING:
     from .transcript import Transcript
 
 
-def match(
+def paired(dialect: Transcript, messages: list[Message], filler: ToolResult) -> list[Message]:
+    """The work of `Dialect.paired`."""
+    mended: list[Message] = []
+    changed = False
+    for turn, after in dialect.rounds(messages):
+        ids = dialect.ids_of(turn)
+        results, rest = dialect.split_all(after)
+        if (ids or results) and not _is_sound(dialect, ids, results, after):
+            changed = True
+            turn, matches = _match(dialect, turn, results, mended)
+            results = [found or dialect.result(id, filler) for id, found in matches.items()]
+            after = dialect.gather(results) + rest
+        mended += turn + after
+    return mended if changed else messages
+
+
+def _is_sound(
+    dialect: Transcript, ids: list[object], results: list[JSONObject], after: list[Message]
+) -> bool:
+    """Whether the ids are usable, and each has one result, straight after the turn."""
+    distinct = {id for id in ids if id and isinstance(id, str)}
+    return (
+        len(ids) == len(distinct) == len(results)
+        and distinct == {str(result.get(dialect.result_key)) for result in results}
+        and dialect.in_place(results, after)
+    )
+
+
+def _match(
     dialect: Transcript, turn: list[Message], results: list[JSONObject], earlier: list[Message]
 ) -> tuple[list[Message], dict[str, JSONObject | None]]:
     """A copy of the turn with usable ids, and the result of each of its calls, if any.
@@ -44,7 +75,7 @@ def last_turn(dialect: Transcript, messages: list[Message]) -> LastTurn | None:
     if rest or not dialect.calls_of(turn):
         return None
     earlier = messages[: -len(turn) - len(after)]
-    turn, matches = match(dialect, turn, results, earlier)
+    turn, matches = _match(dialect, turn, results, earlier)
     known = {id: _read_result(dialect, found) for id, found in matches.items() if found}
     return LastTurn(earlier + turn, dialect.model_calls(turn), known)
 

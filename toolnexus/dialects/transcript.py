@@ -1,4 +1,4 @@
-"""The rule that every provider enforces: each tool call has one result, right after its turn."""
+"""Finding the turns, calls and results in a transcript, whatever its dialect."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Transcript(ABC):
-    """Pairs calls with results. A subclass says where its dialect keeps them.
+    """Reads a transcript. A subclass says where its dialect keeps calls and results.
 
     A *turn* is what the model said in one reply. A *round* is a turn and the messages that follow
     it, up to the next turn. `base.protocols.Dialect` describes the methods that the loop uses.
@@ -70,29 +70,9 @@ class Transcript(ABC):
         return self.gather(entries)
 
     def paired(self, messages: list[Message], filler: ToolResult) -> list[Message]:
-        mended: list[Message] = []
-        changed = False
-        for turn, after in self.rounds(messages):
-            ids = self.ids_of(turn)
-            results, rest = self.split_all(after)
-            if (ids or results) and not self._is_sound(ids, results, after):
-                from .matching import match
+        from .matching import paired
 
-                changed = True
-                turn, matches = match(self, turn, results, mended)
-                results = [found or self.result(id, filler) for id, found in matches.items()]
-                after = self.gather(results) + rest
-            mended += turn + after
-        return mended if changed else messages
-
-    def _is_sound(self, ids: list[object], results: list[JSONObject], after: list[Message]) -> bool:
-        """Whether the ids are usable, and each has one result, straight after the turn."""
-        distinct = {id for id in ids if id and isinstance(id, str)}
-        return (
-            len(ids) == len(distinct) == len(results)
-            and distinct == {str(result.get(self.result_key)) for result in results}
-            and self.in_place(results, after)
-        )
+        return paired(self, messages, filler)
 
     def last_turn(self, messages: list[Message]) -> LastTurn | None:
         from .matching import last_turn

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 def add_prompt(run: Run, prompt: Message, dialect: Dialect) -> None:
     """Put a prompt after the history, in which each call first gets a result (HALT-6)."""
     prompt = prompt if type(prompt.get("content")) is str else plain_json(prompt)
-    run["messages"] = [*dialect.paired(run["messages"], INTERRUPTED), prompt]
+    history = run["messages"]
+    if history != dialect.opening(run["system"]):
+        history = dialect.paired(history, INTERRUPTED)
+    run["messages"] = [*history, prompt]
 
 
 def add_reply(run: Run, reply: Reply, offered: Mapping[str, JSONSchema]) -> None:

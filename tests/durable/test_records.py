@@ -25,7 +25,7 @@ from toolnexus import (
     tool,
 )
 from toolnexus.durable.journal import Journal
-from toolnexus.run.record import Call, Run
+from toolnexus.run.fields import Call, Run
 
 from ..stores.app import client_of, model, results_in, toolkit, yes
 

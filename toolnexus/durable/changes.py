@@ -13,14 +13,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..base.jsontext import copy_json, is_identical
-from ..run.record import Run
+from ..run.record import RUN_KEYS
 
 Change = list[Any]
 
 _GROWING = ("messages", "tool_calls", "files", "tools", "history", "requests", "halts")
 _FREE_FORM = ("owner", "notes")  # a host's JSON of any size, which it changes in place
 _APART = (*_GROWING, "calls", "verdicts", "holder", "lease_until", "seen")
-_OTHERS = [key for key in Run.__annotations__ if key not in _APART]
+_OTHERS = [key for key in RUN_KEYS if key not in _APART]
 
 
 def copy_run(run: Any) -> Any:

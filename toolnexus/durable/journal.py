@@ -18,7 +18,7 @@ from ..base.heartbeat import SHORT_LEASE_S, keep_alive, let_go
 from ..base.version import FORMAT_VERSION
 from ..loop.scope import Route
 from ..run.queries import open_requests
-from ..run.record import Run
+from ..run.record import RUN_KEYS, Run
 from ..stores.entries import damaged, replay, seal, to_text
 from ..stores.runs import RunStore, RunSummary
 from .changes import copy_run, update_copy
@@ -202,7 +202,7 @@ def _read(entries: list[str], run_id: str) -> tuple[Run, bool]:
             from ..run.upgrade import upgrade
 
             record = dict(upgrade(record))
-        if missing := Run.__annotations__.keys() - record.keys():
+        if missing := RUN_KEYS - record.keys():
             raise KeyError(min(missing))
     except (LookupError, TypeError) as error:
         raise damaged(run_id, f"it lacks {error}") from None

@@ -37,12 +37,15 @@ request is opened again.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..base.types import JSONObject, JSONSchema, ToolResult
 from .queries import walk
-from .record import Call, CallState, Grant, Run, RunState
+from .record import Call, Run
 from .results import INTERRUPTED, as_record
+
+if TYPE_CHECKING:
+    from .fields import CallState, Grant, RunState
 
 # (from, event): (to, the rules in spec/ that say so)
 CALL_TRANSITIONS: dict[tuple[CallState, str], tuple[CallState, str]] = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 
+from ...base.errors import is_interruption
 from ...base.jsontext import encode
 from ...base.types import JSONSchema
 from .shapes import (
@@ -143,3 +144,19 @@ def union(options: Sequence[Shape]) -> Shape:
         raise near[0] if near else expected(wanted, value)
 
     return Shape({"anyOf": [option.schema for option in options]}, convert, wanted, kinds)
+
+
+def instance(cls: type, arguments: Shape) -> Shape:
+    """An object whose members are the arguments from which a class is made."""
+    convert_arguments = arguments.convert
+
+    def convert(value: object) -> object:
+        given = convert_arguments(value)
+        try:
+            return cls(**given)
+        except Exception as error:  # the class's own check, in __post_init__
+            if is_interruption(error):
+                raise
+            raise Mismatch(str(error) or type(error).__name__) from error
+
+    return arguments._replace(convert=convert)

@@ -151,7 +151,7 @@ class Describer:
             self.field(parameter, scopes.get(name) or Scope(cls), notes.get(name))
             for name, parameter in inspect.signature(cls).parameters.items()
         ]
-        return shapes.record(fields, cls)
+        return containers.instance(cls, shapes.record(fields))
 
     def _once(self, key: object, label: str, build: Callable[[], Shape]) -> Shape:
         """Build a named type's shape. Meeting the type again meanwhile gives a reference to it."""

@@ -13,7 +13,6 @@ from collections.abc import Collection, Sequence
 from inspect import Parameter
 from typing import Any, Callable, NamedTuple
 
-from ...base.errors import is_interruption
 from ...base.jsontext import encode
 from ...base.types import JSONObject, JSONSchema
 
@@ -167,16 +166,12 @@ PLAIN: dict[object, Shape] = {
 
 
 def record(
-    fields: Sequence[Field],
-    build: Callable[..., object] | None = None,
-    rest: Shape | None = None,
-    hidden: Collection[str] = (),
+    fields: Sequence[Field], rest: Shape | None = None, hidden: Collection[str] = ()
 ) -> Shape:
-    """An object with named fields.
+    """An object with named fields, whose value is a dict.
 
     Args:
         fields: Its members.
-        build: The class to make from them. Without one, the value is a dict.
         rest: The shape of any other member, as for `**kwargs`. Without one, those are refused.
         hidden: Names that `rest` refuses too, because the host fills those parameters.
     """
@@ -208,12 +203,7 @@ def record(
         except Mismatch as mismatch:
             mismatch.path = f".{brief(str(name))}{mismatch.path}"
             raise
-        try:
-            return build(**converted) if build else converted
-        except Exception as error:  # the class's own check, in __post_init__
-            if is_interruption(error):
-                raise
-            raise Mismatch(str(error) or type(error).__name__) from error
+        return converted
 
     def convert_other(name: str, value: object) -> object:
         if rest is None or name in hidden:

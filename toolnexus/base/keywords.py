@@ -35,15 +35,8 @@ class _LazySignature:
         self._options = options  # A subclass may hide a default behind a property.
 
     def __get__(self, instance: object, owner: type) -> Signature:
-        cls = self._options
-        return Signature(
-            [
-                Parameter(
-                    name,
-                    Parameter.KEYWORD_ONLY,
-                    default=getattr(cls, name, Parameter.empty),
-                    annotation=hint,
-                )
-                for name, hint in cls._option_hints.items()
-            ]
-        )
+        parameters = []
+        for name, hint in self._options._option_hints.items():
+            value = getattr(self._options, name, Parameter.empty)
+            parameters += [Parameter(name, Parameter.KEYWORD_ONLY, default=value, annotation=hint)]
+        return Signature(parameters)

@@ -244,3 +244,6 @@ class _BlockAssembly:
                     block[key] = text
         content = [block for block, _ in self._blocks if block] if self._started else None
         return {"content": content, "usage": self._usage, "stop_reason": self._reason}
+
+
+DIALECT = AnthropicDialect

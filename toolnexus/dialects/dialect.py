@@ -17,18 +17,11 @@ from .transcript import Transcript
 # OpenAI and Anthropic refuse the whole request if one tool has any of these at its schema's root.
 REFUSED_AT_ROOT = frozenset(("oneOf", "anyOf", "allOf", "not", "enum", "const", "$ref"))
 
-# Each style has a module of the same name, which is loaded when the style is first used.
-_CLASSES = {
-    "openai": "OpenAIDialect",
-    "anthropic": "AnthropicDialect",
-    "responses": "ResponsesDialect",
-}
-
 
 def dialect_named(style: str, options: DialectOptions | None = None) -> WireDialect:
-    """The dialect of a style: "openai", "anthropic" or "responses"."""
+    """The dialect of a style: "openai", "anthropic" or "responses". Each has its module."""
     module = import_module("." + style, __package__)
-    dialect: WireDialect = getattr(module, _CLASSES[style])(options)
+    dialect: WireDialect = module.DIALECT(options)
     return dialect
 
 

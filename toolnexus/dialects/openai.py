@@ -113,3 +113,6 @@ def _real_calls(calls: list[JSONObject]) -> list[JSONObject]:
             real.append({"id": "", **call, "type": "function", "function": function})
             real[-1].pop("index", None)
     return real
+
+
+DIALECT = OpenAIDialect

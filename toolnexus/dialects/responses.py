@@ -139,3 +139,6 @@ class _ItemAssembly:
             return None  # or the text would pass for an empty answer
         self._items.sort(key=lambda event: index_of(event, "output_index") or 0)
         return {**self._response, "output": [field(event, "item", dict) for event in self._items]}
+
+
+DIALECT = ResponsesDialect

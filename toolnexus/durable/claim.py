@@ -7,7 +7,6 @@ here has not been used up.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from ..base.errors import AlreadyAnswered, ResumeError, UnknownRequest, UsageError
@@ -19,15 +18,7 @@ from ..loop.nesting import Nesting
 from ..loop.place import Place
 from ..loop.scope import Scope
 from ..run import history, states
-from ..run.queries import (
-    APPROVING,
-    WAITING,
-    has_begun,
-    is_blocked,
-    request_of,
-    unfinished_calls,
-    walk,
-)
+from ..run.queries import APPROVING, WAITING, request_of, walk
 from ..run.record import Call, Run
 from ..run.results import result_of
 from ..stores.runs import RunStore
@@ -94,7 +85,9 @@ class Claim:
             for index, (_, call) in enumerate(calls):
                 self._apply(places[call["key"]], answer, is_first=index == 0)
         for answer, owner, call in holding_data:
-            _check_can_start(answer, owner, call)
+            from .unstored import check_can_start
+
+            check_can_start(answer, owner, call)
         for _, call in walk(run):
             _check_tool(call, places[call["key"]].tool)
         states.go_on(run)
@@ -220,15 +213,3 @@ def _check_tool(call: Call, tool: Tool | None) -> None:
 
         # A new call is put through the tool's own check when its turn comes.
         check_same_meaning(tool, call["args"], call["schema"], is_checked=call["state"] != "new")
-
-
-def _check_can_start(answer: Answer, owner: Run, call: Call) -> None:
-    """Refuse data that is never stored, if the run would halt before its call could use it."""
-    if call["state"] == "done" or has_begun(call):
-        return
-    for earlier in takewhile(lambda other: other["key"] != call["key"], unfinished_calls(owner)):
-        if is_blocked(earlier):
-            raise ResumeError(
-                f"the answer to {answer.id!r} has data that is never stored, and its call must "
-                f"wait for {earlier['name']!r}; answer that first, or both together"
-            )

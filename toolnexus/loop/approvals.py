@@ -13,6 +13,7 @@ from ..run.record import Call
 from ..tools.running import to_result
 from .gates import refuse
 from .place import Place
+from .rules import judge
 
 _MEANT_AS_ARGS = ("arg", "arguments", "input", "kwargs", "parameters", "params")
 
@@ -30,7 +31,7 @@ def ask_if_needed(place: Place, tool: Tool, args: JSONObject) -> bool:
         refuse(place, str(error))
         return True
     rule = tool.needs_approval
-    wanted = rule if isinstance(rule, bool) else place.judge(rule, args, cautious=True)
+    wanted = rule if isinstance(rule, bool) else judge(place, rule, args, cautious=True)
     # Once one set of arguments has needed approval, a hook cannot swap in another unseen (GATE-9).
     if not wanted and not call["is_approved"]:
         return False

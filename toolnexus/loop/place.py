@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ..base.clock import call_with_clock
-from ..base.errors import is_interruption
 from ..base.jsontext import copy_json, plain_json
-from ..base.logs import logger
 from ..base.spans import Span
 from ..base.types import Answer, JSONObject, Request, Tool, ToolContext, ToolHints, ToolResult
 from ..run import history, states
@@ -37,21 +32,9 @@ class Place:
         is_safe = self.tool is not None and self.tool.concurrency_safe
         if isinstance(is_safe, bool):
             return is_safe
-        return bool(self.judge(is_safe, self.call["args"], cautious=False))
+        from .rules import judge
 
-    def judge(
-        self, rule: Callable[[JSONObject], object], args: JSONObject, cautious: bool
-    ) -> object:
-        """What one of the tool's rules says of the arguments, or `cautious` if it fails."""
-        try:
-            return call_with_clock(self.scope.clock, rule, copy_json(args))
-        except Exception as error:
-            if is_interruption(error):
-                raise
-            logger().exception(
-                "a rule of %s failed, so it counts as %s", self.call["name"], cautious
-            )
-            return cautious
+        return bool(judge(self, is_safe, self.call["args"], cautious=False))
 
     def save(self) -> None:
         """Store the call as it stands, if its run is in a store."""

@@ -180,8 +180,8 @@ def test_encoding_in_pieces_never_changes_a_request(style, edits):
 
 
 def test_each_message_and_the_tools_are_encoded_once(monkeypatch):
-    written, encode = [], body_module._encode
-    monkeypatch.setattr(body_module, "_encode", lambda v: written.append(str(v)) or encode(v))
+    written, encode = [], body_module.encode_body
+    monkeypatch.setattr(body_module, "encode_body", lambda v: written.append(str(v)) or encode(v))
     kept, messages = new_body(), [{"role": "user", "content": "first"}]
     for number in range(5):
         messages += [{"role": "assistant", "content": f"turn-{number}"}]

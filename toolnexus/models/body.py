@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING
 
-from ..base.checks import refuse_awaitable
 from ..base.errors import UsageError
 from ..base.jsontext import encode, simplify
 from ..base.types import JSONObject, Message
@@ -32,7 +30,7 @@ class ToolTexts:
         last = self._last
         if edited or last[0] is not tools:
             wire = self._dialect.tools_to_wire(tools)
-            text = _encode(self._cache.tools(wire) if self._cache else wire)[1:-1]
+            text = encode_body(self._cache.tools(wire) if self._cache else wire)[1:-1]
             last = self._last = tools, text
         return last[1]
 
@@ -45,11 +43,9 @@ class RequestBody:
         params: Keys that replace the dialect's own. A value of None removes a key.
         streaming: Whether to ask for a stream.
         cache: Adds the marks of the `prompt_cache` option.
-        transform: The `body_transform` option.
         tool_texts: What the client's earlier runs have encoded.
 
     Attributes:
-        repair: Changes the body in place, once a refusal has shown that it needs repairs.
         schema_mode: The keys that hold the answer to a schema, merged with the host's own.
     """
 
@@ -59,15 +55,13 @@ class RequestBody:
         params: JSONObject,
         streaming: bool,
         cache: PromptCache | None = None,
-        transform: Callable[[JSONObject], JSONObject | None] | None = None,
         tool_texts: ToolTexts | None = None,
     ) -> None:
         self._tool_texts = tool_texts or ToolTexts(dialect, cache)
         # What the text before the messages was made for, and that text.
         self._start: tuple[object, bytes] = None, b""
         self._dialect, self._params, self._streaming = dialect, params, streaming
-        self._cache, self._transform = cache, transform
-        self.repair: Callable[[JSONObject, str], None] | None = None
+        self._cache = cache
         self.schema_mode: JSONObject = {}
         self._system = ""
         self._tools: bytes | None = None  # A JSON array's text, without its brackets.
@@ -96,45 +90,19 @@ class RequestBody:
         while len(blocks) > 1 and len(blocks[-2]) < 8 * len(blocks[-1]):
             blocks[-2:] = [blocks[-2] + blocks[-1]]
 
-    def pieces(self, model: str) -> list[bytes]:
-        """The bytes to send to a model."""
-        if self._transform or self.repair:
-            return [_encode(self.value(model))]
-        return self._pieces(model, self._marked(self._newest))
-
-    def value(self, model: str) -> JSONObject:
-        """The same body as a value, which shares nothing with the run."""
-        body = self.draft(model)
-        messages = body[self._dialect.messages_key]
-        messages[-1:] = self._marked(messages[-1:])
-        returned = self._transform(body) if self._transform else None
-        refuse_awaitable(returned, "body_transform")
-        if returned is not None and not isinstance(returned, Mapping):
-            raise UsageError(
-                f"body_transform must return a dict or None, not {type(returned).__name__}"
-            )
-        return body if returned is None else dict(returned)
-
-    def draft(self, model: str) -> JSONObject:
-        """The body with its repairs, before the last cache mark and `body_transform`."""
-        body: JSONObject = json.loads(b"".join(self._pieces(model, self._newest)))
-        if self.repair:
-            self.repair(body, model)
-        return body
-
-    def _marked(self, last: list[Message]) -> list[Message]:
-        return list(map(self._cache.newest, last)) if self._cache else last
-
-    def _as_block(self, messages: list[Message]) -> list[bytes]:
-        return [(b"," if self._blocks else b"") + _encode(messages)[1:-1]] if messages else []
-
-    def _pieces(self, model: str, last: list[Message]) -> list[bytes]:
+    def pieces(self, model: str, *, is_final: bool = True) -> list[bytes]:
+        """The bytes to send to a model. Unless `is_final`, the last cache mark is left out."""
         assert self._tools is not None
         made_for = model, self._system, bool(self._tools), self.schema_mode
         if self._start[0] != made_for:
             self._start = made_for, self._encode_start(model)
+        cache, newest = self._cache, self._newest
+        last = list(map(cache.newest, newest)) if cache and is_final else newest
         end = [b'],"tools":[', self._tools, b"]}"] if self._tools else [b"]}"]
         return [self._start[1], *self._blocks, *self._as_block(last), *end]
+
+    def _as_block(self, messages: list[Message]) -> list[bytes]:
+        return [(b"," if self._blocks else b"") + encode_body(messages)[1:-1]] if messages else []
 
     def _encode_start(self, model: str) -> bytes:
         settings = self._dialect.settings(self._system, bool(self._tools), self._streaming)
@@ -144,10 +112,10 @@ class RequestBody:
         if not self._tools:  # Providers refuse these without tools, which a hook may take away.
             head.update(tool_choice=None, parallel_tool_calls=None)
         head = {key: value for key, value in head.items() if value is not None}
-        return _encode({**head, self._dialect.messages_key: []})[: -len(b"]}")]
+        return encode_body({**head, self._dialect.messages_key: []})[: -len(b"]}")]
 
 
-def _encode(value: object) -> bytes:
+def encode_body(value: object) -> bytes:
     """JSON that any parser takes. Python's own allows NaN, and half of a surrogate pair."""
     try:
         try:

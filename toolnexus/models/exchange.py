@@ -77,11 +77,8 @@ class BaseExchange(ABC, Generic[Prepared]):
         self.model, self.dialect, self.options = model, model.dialect, model.options
         self.deadline, self.streaming, self.verbatim = deadline, streaming, verbatim
         self.params = {**(params or {}), **model.request_params}
-        transform = model.options.body_transform
-        self.body = RequestBody(
-            model.dialect, self.params, streaming, model.cache, transform, model.tool_texts
-        )
-        self._repairer: Repairer | None = None
+        self.body = RequestBody(self.dialect, self.params, streaming, model.cache, model.tool_texts)
+        self.repairer: Repairer | None = None
         # Once the consumer has some of a reply's text, another attempt would repeat that text.
         self.spoke = False
 
@@ -109,7 +106,7 @@ class BaseExchange(ABC, Generic[Prepared]):
         if self.model.repairs:  # Earlier runs needed some, so this request may too.
             self.repairs()
         model, reply = yield from self.send(model, messages)
-        if self._repairer or not isinstance(reply, Reply) or is_cut_before_text(reply):
+        if self.repairer or not isinstance(reply, Reply) or is_cut_before_text(reply):
             from .repairs.mending import mend
 
             reply = yield from mend(self, reply, model, system, messages, tools, compact)
@@ -139,12 +136,11 @@ class BaseExchange(ABC, Generic[Prepared]):
 
     def repairs(self) -> Repairer:
         """The run's repairer. From now on each body is built whole, so that it can be edited."""
-        if not self._repairer:
+        if not self.repairer:
             from .repairs.repairer import Repairer
 
-            self._repairer = Repairer(self.model, self.verbatim)
-            self.body.repair = self._repairer.apply
-        return self._repairer
+            self.repairer = Repairer(self.model, self.verbatim)
+        return self.repairer
 
     def _note_call_in_text(self, reply: Reply, tools: list[JSONObject]) -> Reply:
         """A call that came as text is never run, but the host is told of it (READ-14)."""

@@ -13,6 +13,7 @@ from ..base.replies import Reply
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
 from ..transport.bodies import limited
+from .body import encode_body
 from .endpoint import Endpoint
 from .exchange import BaseExchange, BaseModel, Failed
 from .options import ModelOptions, RepairMemory
@@ -52,7 +53,11 @@ class HttpExchange(BaseExchange[list[bytes]]):
     _headers: dict[str, str]  # As last sent, so that errors can redact them.
 
     def prepare(self, model: str) -> list[bytes]:
-        return self.body.pieces(model)
+        if not (self.options.body_transform or self.repairer):
+            return self.body.pieces(model)
+        from .editing import final_body
+
+        return [encode_body(final_body(self, model))]
 
     def attempt(
         self, request: list[bytes], model: str, earlier: list[Message]

@@ -14,6 +14,7 @@ from ..base.replies import Reply
 from ..base.threads import start_thread
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
+from .editing import final_body
 from .exchange import BaseExchange, BaseModel, Failed
 from .options import ModelOptions, RepairMemory
 
@@ -50,7 +51,7 @@ class _InProcessExchange(BaseExchange[JSONObject]):
     _emitted: list[str]  # The text that this attempt has emitted.
 
     def prepare(self, model: str) -> JSONObject:
-        body = self.body.value(model)
+        body = final_body(self, model)
         return {key: body.get(key) for key in ("messages", "tools", "model")} | {"body": body}
 
     def attempt(

@@ -11,6 +11,7 @@ from ...base.protocols import Compact
 from ...base.replies import Reply
 from ...base.types import Event, JSONObject, Message, Usage, add_usage
 from ...dialects.anthropic import THINKING
+from ..editing import draft_body
 from ..exchange import BaseExchange, is_cut_before_text
 from .table import THINKING_USED_THE_LIMIT
 
@@ -54,7 +55,7 @@ def _repair(
     exchange: BaseExchange[Any], model: str, status: int, said: str
 ) -> Generator[Event, None, bool]:
     """Repair the next request, and say whether a repair was found."""
-    event = exchange.repairs().repair(exchange.body.draft(model), status, said)
+    event = exchange.repairs().repair(draft_body(exchange, model), status, said)
     if event and exchange.streaming:
         yield event
     return bool(event)

@@ -107,12 +107,8 @@ def decode(text: str, max_depth: int, decoder: json.JSONDecoder = _DECODER) -> A
 def _check_depth(value: object, max_depth: int) -> None:
     level: list[Any] = [[value]]
     for _ in range(max_depth + 1):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))
-        ]
+        members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+        level = [child for some in members for child in some if isinstance(child, (dict, list))]
         if not level:
             return
     raise TooDeep

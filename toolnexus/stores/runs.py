@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..base.checks import check_number
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import StoreError, UsageError
-from ..base.types import JSONObject, Request
+from ..base.types import JSONObject
 
 UNFINISHED = ("running", "pending")
 
 if TYPE_CHECKING:
     from ..base.events import HistoryEntry
     from .conversations import ConversationStore
+    from .open_requests import OpenRequest
 
 
 class RunSummary(NamedTuple):
@@ -37,22 +38,6 @@ class RunSummary(NamedTuple):
     requests: list[JSONObject]
     lease_until: float
     updated_at: float
-    context: Any = None
-
-
-class _OpenRequest(NamedTuple):
-    run_id: str
-    conversation: str | None
-    request: Request
-
-
-class OpenRequest(_OpenRequest):
-    """A request that waits for an answer. It unpacks as `(run_id, conversation, request)`.
-
-    Attributes:
-        context: The JSON that its run was given as `context=`, or None.
-    """
-
     context: Any = None
 
 
@@ -181,12 +166,9 @@ class RunStore(ABC):
 
     def open_requests(self) -> list[OpenRequest]:
         """List every request that waits for an answer, expired ones too, least recent first."""
-        found = []
-        for run in self.unfinished():
-            for request in run.requests:
-                found.append(OpenRequest(run.run_id, run.conversation, Request.from_dict(request)))
-                found[-1].context = run.context
-        return found
+        from .open_requests import open_requests_of
+
+        return [found for run in self.unfinished() for found in open_requests_of(run)]
 
     def history(self, run_id: str) -> list[HistoryEntry]:
         """List who was asked what, who answered, and what ran, in a run and its sub-agents.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..base import adapters
 from ..base.checks import MAX_NAME_LENGTH, check_blocking, check_number, legal_name
@@ -14,6 +14,8 @@ from .running import run_tool
 
 if TYPE_CHECKING:
     from ..base.protocols import Dialect, Servers, Skills
+
+T = TypeVar("T")
 
 
 def check_tool(tool: Tool) -> None:
@@ -120,10 +122,7 @@ class Toolkit:
 
     def definitions(self, dialect: Dialect) -> list[JSONObject]:
         """For the loop: the tools in the `dialect`'s shape, in a list that runs only read."""
-        plain: list[JSONObject] = self._plain(
-            f"{dialect.name} tools", dialect.declare(self.tools())
-        )
-        return plain
+        return self._plain(f"{dialect.name} tools", dialect.declare(self.tools()))
 
     def offers(self, name: str, shown: Container[str], definitions: list[JSONObject]) -> bool:
         """For the loop: whether `name` may be called, given the `definitions` and names `shown`."""
@@ -131,15 +130,14 @@ class Toolkit:
 
     def schema_of(self, tool: Tool) -> JSONSchema:
         """For the loop: the `tool`'s schema as plain JSON, which runs only read."""
-        schema: JSONSchema = self._plain(tool.name, tool.input_schema)
-        return schema
+        return self._plain(tool.name, tool.input_schema)
 
-    def _plain(self, key: str, value: object) -> Any:
+    def _plain(self, key: str, value: T) -> T:
         """`plain_json`, done again only if the value has changed, even in place."""
         mark, known = fingerprint(value), self._converted.get(key)
         if not mark or not known or known[0] != mark:
             known = self._converted[key] = mark, plain_json(value)
-        return known[1]
+        return cast(T, known[1])
 
     def skills_prompt(self) -> str:
         """The list of skills that a client adds to its system prompt, or an empty text."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime
 
 
 def plain_iso(text: str) -> str:
@@ -13,6 +12,8 @@ def plain_iso(text: str) -> str:
 
 def seconds_at(text: str) -> float | None:
     """Seconds since the epoch, or None unless the text is a time with a zone."""
+    from datetime import datetime  # slow to import, and `plain_iso` has users without it
+
     try:
         moment = datetime.fromisoformat(plain_iso(text))
         return moment.timestamp() if moment.tzinfo else None

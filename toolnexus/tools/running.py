@@ -9,6 +9,7 @@ from ..base.errors import HostFailure, UsageError, is_interruption
 from ..base.logs import logger
 from ..base.pausing import pending_of
 from ..base.types import JSONObject, Tool, ToolContext, ToolResult
+from .outputs import as_text
 
 
 def run_tool(
@@ -60,24 +61,11 @@ def to_result(returned: object) -> ToolResult:
         refuse_awaitable(returned, "the tool")
     except UsageError as error:
         return ToolResult(str(error), True)
-    result = returned if isinstance(returned, ToolResult) else ToolResult(_as_text(returned))
+    result = returned if isinstance(returned, ToolResult) else ToolResult(as_text(returned))
     try:
         pending_of(result)
     except UsageError as error:
         return ToolResult(f"invalid pending request: {error}", True)
     if type(result.output) is str:
         return result
-    return ToolResult(_as_text(result.output), result.is_error, result.metadata, result.parts)
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return str.__str__(value)  # the characters, even of an Enum that is a str
-    try:
-        from .outputs import written
-
-        return written(value)
-    except Exception as error:
-        if is_interruption(error):
-            raise
-        return f"the tool ran, but its {type(value).__name__} result is not JSON: {error!r}"
+    return ToolResult(as_text(result.output), result.is_error, result.metadata, result.parts)

@@ -43,10 +43,6 @@ def _expect(owner: str, name: str, value: object, kind: type, optional: bool = F
         raise UsageError(f"{owner}.{name} must be a {kind.__name__}, not {type(value).__name__}")
 
 
-def _present(fields: JSONObject) -> JSONObject:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
 class _WireValue:
     """A dataclass that passes between ports as JSON."""
 
@@ -54,7 +50,7 @@ class _WireValue:
 
     def to_dict(self) -> JSONObject:
         """The wire form, as a dict without the fields that are None."""
-        return _present(vars(self))
+        return {key: value for key, value in vars(self).items() if value is not None}
 
     @classmethod
     def from_dict(cls, wire: JSONObject) -> Self:
@@ -165,7 +161,7 @@ def as_answer(given: object, source: str) -> Answer:
 
 
 @dataclass
-class ContentPart:
+class ContentPart(_WireValue):
     """Text, or an image, a file or an audio clip. `text`, `image`, `file` and `audio` make them.
 
     Attributes:
@@ -183,10 +179,6 @@ class ContentPart:
     data: str | None = field(default=None, repr=False)
     url: str | None = None
     name: str | None = None
-
-    def to_dict(self) -> JSONObject:
-        """The wire form, as a dict without the fields that are None."""
-        return _present(vars(self))
 
 
 @dataclass

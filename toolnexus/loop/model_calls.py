@@ -7,7 +7,6 @@ from typing import Callable, cast
 
 from ..base.adapters import REFUSED_HISTORY
 from ..base.errors import ProviderError
-from ..base.jsontext import copy_json
 from ..base.replies import Reply
 from ..base.types import JSONObject, JSONSchema, add_usage
 from ..run.record import Run
@@ -28,11 +27,11 @@ class ModelCaller:
         # These two are kept until a hook changes the transcript or the tools.
         self._shown: dict[str, object] = {}
         self._schemas: dict[str, JSONSchema] = {}
-        self._hooks = None
-        if scope.hooks.before_llm or scope.hooks.after_round or scope.compact_on_overflow:
-            from .transcript_hooks import TranscriptHooks
+        self._hooks, hooks = None, scope.hooks
+        if hooks.before_llm or hooks.after_llm or hooks.after_round or scope.compact_on_overflow:
+            from .model_hooks import ModelHooks
 
-            self._hooks = TranscriptHooks(run, scope)
+            self._hooks = ModelHooks(run, scope)
 
     def ask(self) -> Steps[Reply]:
         """Take one turn, and count it and its tokens. The reply is not added to the transcript."""
@@ -47,12 +46,11 @@ class ModelCaller:
             else:
                 reply = yield from self._send(model)
             span.facts["reply"] = reply
-            self._count(reply)
-        if scope.hooks.after_llm:
-            response = copy_json(reply.raw or {"streamed": True, "usage": run["usage"]})
-            scope.hooks.after_llm(
-                {"response": response, "model": reply.model, **scope.payload(run, turn)}
-            )
+            run["model"], run["finish_reason"] = reply.model, reply.finish_reason
+            add_usage(run["usage"], reply.usage)
+            scope.supervisor.charge(reply)
+        if self._hooks:
+            self._hooks.after_llm(reply, turn)
         return reply
 
     def end_round(self, final: bool) -> bool:
@@ -103,9 +101,3 @@ class ModelCaller:
 
             self._was_filtered = True
             return (yield from after_refusal(refusal, run, scope, self._prompt, ask))
-
-    def _count(self, reply: Reply) -> None:
-        run = self._run
-        run["model"], run["finish_reason"] = reply.model, reply.finish_reason
-        add_usage(run["usage"], reply.usage)
-        self._scope.supervisor.charge(reply)

@@ -8,6 +8,7 @@ import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPResponse, IncompleteRead
+from itertools import groupby
 from typing import Callable
 
 from ..base.clock import Deadline
@@ -151,17 +152,8 @@ def _exchange(
 
 def _packets(pieces: Sequence[bytes | bytearray]) -> Iterator[bytes | bytearray]:
     """Small pieces joined, to save system calls; large ones as they are, to save copying."""
-    packet = bytearray()
-    for piece in pieces:
-        if packet and len(packet) + len(piece) > BLOCK_BYTES:
-            yield packet
-            packet = bytearray()
-        if len(piece) > BLOCK_BYTES:
-            yield piece
-        else:
-            packet += piece
-    if packet:
-        yield packet
+    for is_large, alike in groupby(pieces, lambda piece: len(piece) > BLOCK_BYTES):
+        yield from alike if is_large else [b"".join(alike)]
 
 
 class StdlibResponse:

@@ -1,4 +1,4 @@
-"""The hooks that may change a run's transcript: `before_llm`, `after_round` and the compactor."""
+"""The hooks around a model call: `before_llm`, `after_llm`, `after_round` and the compactor."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from functools import partial
 
 from ..base.errors import UsageError
 from ..base.jsontext import copy_json
+from ..base.replies import Reply
 from ..base.types import JSONObject, Message
 from ..run import transcript
 from ..run.record import Run
@@ -13,7 +14,7 @@ from .loans import Loan
 from .scope import Scope, Steps
 
 
-class TranscriptHooks:
+class ModelHooks:
     """Fires those hooks for one run, and takes what they have changed into its record."""
 
     def __init__(self, run: Run, scope: Scope) -> None:
@@ -38,6 +39,13 @@ class TranscriptHooks:
             transcript.rewrite(run, messages, tools, scope.model.dialect)
         scope.deadline.check()
         return str(lent["model"] or scope.model_name)
+
+    def after_llm(self, reply: Reply, turn: int) -> None:
+        """Show the hook a copy of the provider's payload."""
+        run, scope = self._run, self._scope
+        if hook := scope.hooks.after_llm:
+            response = copy_json(reply.raw or {"streamed": True, "usage": run["usage"]})
+            hook({"response": response, "model": reply.model, **scope.payload(run, turn)})
 
     def after_round(self, final: bool) -> bool:
         """Fire the hook, and say whether it gave the model more to read (HOOK-13, HOOK-14)."""

@@ -1,7 +1,7 @@
 """The calls of one turn: which may run now, running them, and waiting or halting.
 
 Calls go in the model's order, and one that waits holds up all those after it. The one exception is
-neighbouring calls that are safe to overlap, which run side by side (CALL-6).
+neighbouring calls that are safe to overlap, which run side by side (CALL-6, in `batches.py`).
 
 Two writes keep the promise: a call is stored as `started` before its tool runs, and `done` after.
 So a crash can never make a finished call run again, and at worst leaves a started one unknown. The
@@ -12,7 +12,6 @@ stored is repeated after a crash: the gates, and even the model call.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 
 from ..base.clock import call_with_clock
@@ -20,7 +19,7 @@ from ..base.jsontext import copy_json
 from ..base.pausing import pending_of
 from ..base.types import Tool, ToolResult
 from ..run import states
-from ..run.queries import has_begun, is_blocked, request_of
+from ..run.queries import is_blocked, request_of
 from ..run.record import Run
 from ..tools.running import run_tool, to_result
 from .gates import pass_gates, stop_for_approval
@@ -46,7 +45,7 @@ class Calls:
             from .events import call_event
 
             for place in self._places:
-                _unwrap(place)
+                place.unwrap()
                 yield call_event(place.call)
         while True:
             yield from self._report_finished()
@@ -88,51 +87,21 @@ class Calls:
         The batch is the first unfinished call, with its neighbours if all are safe to overlap.
         It is empty if they are all waiting, or if a gate has finished the call.
         """
-        batch: list[Place] = []
-        is_behind_request = False
-        for place in self._neighbours():
-            # Nothing begins behind a request (HALT-5), but a call that began beside it may go on.
-            if is_behind_request and not has_begun(place.call):
-                continue
-            pass_gates(place)
-            if is_blocked(place.call):
-                if self._scope.wait_for:  # it is asked before anything more starts (WAIT-8)
-                    break
-                is_behind_request = True
-            elif place.call["result"] is None:
-                if not place.may_overlap():  # asked again, since a gate may change the arguments
-                    return batch or ([] if is_behind_request else [place])
-                batch.append(place)
-                if self._scope.max_tool_concurrency == 1:
-                    break
-        return batch
+        first = self._places[self._run["settled"]]
+        first.unwrap()
+        if first.may_overlap():
+            from .batches import admit_neighbours
 
-    def _neighbours(self) -> Iterator[Place]:
-        """The first unfinished call and, if it is safe to overlap, those after it that are too."""
-        first = self._run["settled"]
-        for index in range(first, len(self._places)):
-            place = self._places[index]
-            if place.call["state"] != "done":
-                _unwrap(place)
-                is_safe = place.may_overlap()
-                if is_safe or index == first:
-                    yield place
-                if not is_safe:
-                    return
+            return admit_neighbours(self._places, self._run["settled"])
+        pass_gates(first)
+        return [] if first.call["result"] or is_blocked(first.call) else [first]
 
     def _raise_remaining_approvals(self) -> None:
         """Before a halt, raise the later calls' approvals too, to be shown together (GATE-3)."""
         for place in self._places:
             if place.call["state"] == "new" and not place.call["fault"]:
-                _unwrap(place)
+                place.unwrap()
                 stop_for_approval(place, place.call["args"])
-
-
-def _unwrap(place: Place) -> None:
-    if place.tool and place.tool.unwrap:
-        from .wrappers import unwrap
-
-        unwrap(place)
 
 
 def _attempt(place: Place) -> Steps[None]:

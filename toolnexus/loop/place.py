@@ -27,6 +27,13 @@ class Place:
             self.outer_tool = wrapper or scope.toolkit.get(call["name"])
         self.tool = self.outer_tool  # if that is a wrapper, wrappers.py puts the real one here
 
+    def unwrap(self) -> None:
+        """If the tool is a wrapper, put the real one in its place."""
+        if self.tool and self.tool.unwrap:
+            from .wrappers import unwrap
+
+            unwrap(self)
+
     def may_overlap(self) -> bool:
         """Whether the call may run beside its neighbours, on another thread (CALL-6)."""
         is_safe = self.tool is not None and self.tool.concurrency_safe

@@ -153,7 +153,8 @@ def _exchange(
 def _packets(pieces: Sequence[bytes | bytearray]) -> Iterator[bytes | bytearray]:
     """Small pieces joined, to save system calls; large ones as they are, to save copying."""
     for is_large, alike in groupby(pieces, lambda piece: len(piece) > BLOCK_BYTES):
-        yield from alike if is_large else [b"".join(alike)]
+        run = list(alike)
+        yield from run if is_large else [b"".join(run)]
 
 
 class StdlibResponse:

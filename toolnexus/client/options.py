@@ -72,15 +72,8 @@ class Options(ModelOptions):
                 check_option(name, value)
 
 
-_FUNCTIONS = (
-    "generate",
-    "generate_stream",
-    "body_transform",
-    "wait_for",
-    "wait_for_ctx",
-    "on_metric",
-    "on_error",
-)
+_FUNCTIONS = {"generate", "generate_stream", "body_transform", "compact_on_overflow"}
+_FUNCTIONS |= {"wait_for", "wait_for_ctx", "on_metric", "on_error"}
 _MAY_BE_ZERO = ("max_turns", "retries", "retry_base_ms")
 _METHODS = {"store": ("get", "save"), "runs": ("load", "append"), "http_transport": ("request",)}
 _KINDS: dict[str, type] = {
@@ -98,7 +91,7 @@ _LISTS_OF = {"retryable_statuses": int, "fallback_models": str, "observers": Obs
 
 def check_option(name: str, value: object) -> None:
     """Raise a `UsageError` if the value cannot serve as that option."""
-    if name in (*_FUNCTIONS, "compact_on_overflow") or (name == "api_key" and callable(value)):
+    if name in _FUNCTIONS or (name == "api_key" and callable(value)):
         check_blocking(value, name)
     elif name == "retries" or name.startswith("max_") or name.endswith("_ms"):
         check_number(value, name, 0 if name in _MAY_BE_ZERO else 1, whole=not name.endswith("_ms"))

@@ -28,80 +28,76 @@ from .place import Place
 from .scope import Scope, Steps
 
 
-class Calls:
-    """Takes the calls of a run's current turn as far as they can go."""
+def settle(run: Run, scope: Scope, announce: bool) -> Steps[bool]:
+    """Give each call of the turn a result and return True, or return False if the run must halt.
 
-    def __init__(self, run: Run, scope: Scope) -> None:
-        self._run, self._scope = run, scope
-        self._places = [Place(run, index, scope) for index in range(len(run["calls"]))]
+    `announce` says that the calls have just come from the model, and not from a store.
+    """
+    places = [Place(run, index, scope) for index in range(len(run["calls"]))]
+    if announce and scope.streaming:
+        from .events import call_event
 
-    def settle(self, announce: bool) -> Steps[bool]:
-        """Give every call a result and return True, or return False if the run must halt.
+        for place in places:
+            place.unwrap()
+            yield call_event(place.call)
+    while True:
+        yield from _report_finished(run, places)
+        if run["settled"] == len(places):
+            return True
+        batch = _admit_batch(places, run["settled"])
+        if len(batch) > 1:
+            from .overlap import side_by_side
 
-        `announce` says that the calls have just come from the model, and not from a store.
-        """
-        run, scope = self._run, self._scope
-        if announce and scope.streaming:
-            from .events import call_event
+            yield from side_by_side(_attempt, batch, scope)
+        elif batch:
+            yield from _attempt(batch[0])
+        elif run["calls"][run["settled"]]["state"] == "done":
+            continue  # a gate gave the first call its result
+        elif scope.wait_for:
+            from .inline import answer_inline
 
-            for place in self._places:
-                place.unwrap()
-                yield call_event(place.call)
-        while True:
-            yield from self._report_finished()
-            if run["settled"] == len(self._places):
-                return True
-            batch = self._admit_batch()
-            if len(batch) > 1:
-                from .overlap import side_by_side
+            yield from answer_inline(run, scope, scope.wait_for)
+        else:
+            _raise_remaining_approvals(places)
+            return False
 
-                yield from side_by_side(_attempt, batch, scope)
-            elif batch:
-                yield from _attempt(batch[0])
-            elif run["calls"][run["settled"]]["state"] == "done":
-                continue  # a gate gave the first call its result
-            elif scope.wait_for:
-                from .inline import answer_inline
 
-                yield from answer_inline(run, scope, scope.wait_for)
-            else:
-                self._raise_remaining_approvals()
-                return False
+def _report_finished(run: Run, places: list[Place]) -> Steps[None]:
+    """Report each finished call that has no unfinished one before it."""
+    calls = run["calls"]
+    while run["settled"] < len(calls) and calls[run["settled"]]["state"] == "done":
+        place = places[run["settled"]]
+        run["settled"] += 1
+        if place.call["prompts"] and place.tool and place.tool.release:
+            place.tool.release(request_of(place.call)["id"])
+        if place.scope.streaming:
+            from .events import result_event
 
-    def _report_finished(self) -> Steps[None]:
-        """Report each finished call that has no unfinished one before it."""
-        run, calls = self._run, self._run["calls"]
-        while run["settled"] < len(calls) and calls[run["settled"]]["state"] == "done":
-            place = self._places[run["settled"]]
-            run["settled"] += 1
-            if place.call["prompts"] and place.tool and place.tool.release:
-                place.tool.release(request_of(place.call)["id"])
-            if self._scope.streaming:
-                from .events import result_event
+            yield result_event(place.call)
 
-                yield result_event(place.call)
 
-    def _admit_batch(self) -> list[Place]:
-        """Take the next calls through their gates, and return those that may now run together.
+def _admit_batch(places: list[Place], index: int) -> list[Place]:
+    """Take the next calls through their gates, and return those that may now run together.
 
-        The batch is the first unfinished call, with its neighbours if all are safe to overlap.
-        It is empty if they are all waiting, or if a gate has finished the call.
-        """
-        first = self._places[self._run["settled"]]
-        first.unwrap()
-        if first.may_overlap():
-            from .batches import admit_neighbours
+    The batch is the first unfinished call, which is at `index`, with its neighbours if all are
+    safe to overlap. It is empty if they are all waiting, or if a gate has finished the call.
+    """
+    first = places[index]
+    first.unwrap()
+    if first.may_overlap():
+        from .batches import admit_neighbours
 
-            return admit_neighbours(self._places, self._run["settled"])
-        pass_gates(first)
-        return [] if first.call["result"] or is_blocked(first.call) else [first]
+        return admit_neighbours(places, index)
+    pass_gates(first)
+    return [] if first.call["result"] or is_blocked(first.call) else [first]
 
-    def _raise_remaining_approvals(self) -> None:
-        """Before a halt, raise the later calls' approvals too, to be shown together (GATE-3)."""
-        for place in self._places:
-            if place.call["state"] == "new" and not place.call["fault"]:
-                place.unwrap()
-                stop_for_approval(place, place.call["args"])
+
+def _raise_remaining_approvals(places: list[Place]) -> None:
+    """Before a halt, raise the later calls' approvals too, to be shown together (GATE-3)."""
+    for place in places:
+        if place.call["state"] == "new" and not place.call["fault"]:
+            place.unwrap()
+            stop_for_approval(place, place.call["args"])
 
 
 def _attempt(place: Place) -> Steps[None]:

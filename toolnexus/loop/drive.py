@@ -7,7 +7,7 @@ from ..base.types import token_totals
 from ..run import states, transcript
 from ..run.queries import request_of, waiting
 from ..run.record import Run
-from .calls import Calls
+from .calls import settle
 from .model_calls import ModelCaller
 from .scope import Scope, Steps
 
@@ -24,7 +24,7 @@ def drive(run: Run, scope: Scope) -> Steps[None]:
     caller, has_asked = ModelCaller(run, scope), False
     while run["status"] == "running":
         if run["calls"]:
-            if not (yield from Calls(run, scope).settle(announce=has_asked)):
+            if not (yield from settle(run, scope, announce=has_asked)):
                 states.halt(run, request_of(next(waiting(run)))["prompt"])
                 return
             transcript.close_turn(run, scope.model.dialect)

@@ -18,12 +18,12 @@ def pass_gates(place: Place) -> None:
         refuse(place, call["fault"])
     if call["state"] == "new" and not stop_for_approval(place, call["args"]):
         states.pass_gate(call, call["args"])
-    if call["state"] == "cleared" and (hook is None or isinstance(place.tool, UnguardedTool)):
-        states.pass_gate(call, call["args"])
-    if call["state"] == "cleared" and hook:
+    if call["state"] == "cleared" and hook and not isinstance(place.tool, UnguardedTool):
         from .before_tool import ask_hook
 
         ask_hook(place, hook)
+    elif call["state"] == "cleared":
+        states.pass_gate(call, call["args"])
 
 
 def stop_for_approval(place: Place, args: JSONObject) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..base.interruptions import causes_of
+from ..base.errors import causes_of
 from ..base.types import ToolContext, ToolResult
 
 _UNKNOWN = (

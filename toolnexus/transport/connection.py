@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
 from ..base.clock import Deadline
 from ..base.errors import ToolnexusError, interruption_in, is_interruption
-from .waiting import BLOCK_BYTES, Silence, next_slice
+from .waiting import BLOCK_BYTES, Silence, broke, next_slice, went_silent
 from .wire import Origin
 
 if TYPE_CHECKING:
@@ -117,8 +117,6 @@ class BoundedSocket(io.RawIOBase):
             return error
         if interruption := interruption_in(error):  # http.client may have wrapped it.
             return interruption
-        from .failures import broke, went_silent
-
         if isinstance(error, Silence):
             return went_silent(peer.address, self.silence)
         return broke(peer.address, error)

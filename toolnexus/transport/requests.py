@@ -22,8 +22,15 @@ from ..base.errors import MissingExtra, ToolnexusError, UsageError, interruption
 from ..base.threads import start_thread
 from .certificates import ca_bundle
 from .environment import is_loopback
-from .failures import broke, closed_early, went_silent
-from .waiting import BLOCK_BYTES, CLOSE_GRACE, CONNECT_SECONDS, next_slice
+from .waiting import (
+    BLOCK_BYTES,
+    CLOSE_GRACE,
+    CONNECT_SECONDS,
+    broke,
+    closed_early,
+    next_slice,
+    went_silent,
+)
 from .wire import check_method, parse_url, request_headers
 
 try:

@@ -14,7 +14,7 @@ from typing import Callable
 from ..base.clock import Deadline
 from ..base.errors import ToolnexusError, is_interruption
 from .connection import Address, BoundedSocket, HttpConnection, Pool
-from .waiting import BLOCK_BYTES, CLOSE_GRACE, CONNECT_SECONDS
+from .waiting import BLOCK_BYTES, CLOSE_GRACE, CONNECT_SECONDS, broke, closed_early
 from .wire import Origin, Url, check_method, encode_head, names_a_proxy, parse_url, request_headers
 
 
@@ -120,8 +120,6 @@ def _resolve(origin: Origin) -> Sequence[Address]:
     except OSError as error:
         if is_interruption(error):
             raise
-        from .failures import broke
-
         raise broke(origin.address, error) from None
 
 
@@ -184,8 +182,6 @@ class StdlibResponse:
         if connection is None:
             if self._ended:
                 return b""
-            from .failures import closed_early
-
             raise closed_early()
         try:
             block = _next_block(reply, connection)

@@ -43,6 +43,10 @@ def _expect(owner: str, name: str, value: object, kind: type, optional: bool = F
         raise UsageError(f"{owner}.{name} must be a {kind.__name__}, not {type(value).__name__}")
 
 
+def _present(fields: JSONObject) -> JSONObject:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 class _WireValue:
     """A dataclass that passes between ports as JSON."""
 
@@ -50,7 +54,7 @@ class _WireValue:
 
     def to_dict(self) -> JSONObject:
         """The wire form, as a dict without the fields that are None."""
-        return {key: value for key, value in vars(self).items() if value is not None}
+        return _present(vars(self))
 
     @classmethod
     def from_dict(cls, wire: JSONObject) -> Self:
@@ -161,7 +165,7 @@ def as_answer(given: object, source: str) -> Answer:
 
 
 @dataclass
-class ContentPart(_WireValue):
+class ContentPart:
     """Text, or an image, a file or an audio clip. `text`, `image`, `file` and `audio` make them.
 
     Attributes:
@@ -179,6 +183,10 @@ class ContentPart(_WireValue):
     data: str | None = field(default=None, repr=False)
     url: str | None = None
     name: str | None = None
+
+    def to_dict(self) -> JSONObject:
+        """The wire form, as a dict without the fields that are None."""
+        return _present(vars(self))
 
 
 @dataclass

@@ -81,7 +81,8 @@ def last_turn(dialect: Transcript, messages: list[Message]) -> LastTurn | None:
 
 
 def _read_result(dialect: Transcript, entry: JSONObject) -> ToolResult:
-    parts = [ContentPart.from_dict(part) for part in dicts(entry.get("parts"))]
+    names = ContentPart.__dataclass_fields__
+    parts = [ContentPart(*map(part.get, names)) for part in dicts(entry.get("parts"))]  # type: ignore[arg-type]
     output = text_of(entry.get(dialect.output_key))
     return ToolResult(output, bool(entry.get("is_error")), None, parts or None)
 

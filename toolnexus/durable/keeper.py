@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class Keeper(Recorder):
-    """Keeps a run that is not nested, and its conversation.
+    """Keeps a run and its conversation. `nesting.py` has the keeper of a nested run.
 
     Args:
         runs: Gives the store in which the run is recorded.

@@ -111,7 +111,7 @@ class Lifecycle:
             messages = chat.load()
         run = keeper.run = open_run(self.scope, messages, start.prompt)
         run["conversation"], run["owner"] = start.conversation, start.owner
-        run["context"], keeper.may_stall = start.context or {}, False
+        run["context"], keeper.may_stall = start.context or {}, bool(start.run_id)
 
     def resume(self, answers: Sequence[Answer], run_id: str | None) -> None:
         """Take up a stored run, and record its answers."""

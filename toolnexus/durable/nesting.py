@@ -33,7 +33,7 @@ def nest(scope: Scope, place: Place, run: Run) -> Lifecycle:
 
 
 class _NestedKeeper(Keeper):
-    """Passes each write on to the outer run, and holds nothing of its own."""
+    """Passes each write on to the outer run. It has no store, and so no journal or conversation."""
 
     def __init__(self, run: Run, outer: Recorder) -> None:
         self.run, self._outer = run, outer

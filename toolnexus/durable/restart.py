@@ -24,7 +24,7 @@ def start_once(life: Lifecycle, start: Start, run_id: str) -> None:
     if keeper.chat and _take_if_stored(life, run_id, origin):  # it was the one that we waited for
         return
     life.open(start)
-    life.run["id"], life.run["origin"], keeper.may_stall = run_id, origin, True
+    life.run["id"], life.run["origin"] = run_id, origin
     try:
         keeper.record().write()
     except RunBusy:  # another start with this id wrote first

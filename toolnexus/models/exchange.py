@@ -106,7 +106,7 @@ class BaseExchange(ABC, Generic[Prepared]):
         if self.model.repairs:  # Earlier runs needed some, so this request may too.
             self.repairs()
         model, reply = yield from self.send(model, messages)
-        if self.repairer or not isinstance(reply, Reply) or is_cut_before_text(reply):
+        if self.repairer or not isinstance(reply, Reply) or reply.finish_reason == "length":
             from .repairs.mending import mend
 
             reply = yield from mend(self, reply, model, system, messages, tools, compact)
@@ -155,8 +155,3 @@ class BaseExchange(ABC, Generic[Prepared]):
         logger().warning(message, reply.model)
         is_plain_end = reply.finish_reason == "stop" and not self.verbatim
         return reply._replace(finish_reason="call_as_text") if is_plain_end else reply
-
-
-def is_cut_before_text(reply: Reply) -> bool:
-    """Whether the token limit ended a reply that had said nothing yet, as long thinking does."""
-    return reply.finish_reason == "length" and not reply.text

@@ -19,7 +19,7 @@ def add_prompt(run: Run, prompt: Message, dialect: Dialect) -> None:
     """Put a prompt after the history, in which each call first gets a result (HALT-6)."""
     prompt = prompt if type(prompt.get("content")) is str else plain_json(prompt)
     history = run["messages"]
-    if history != dialect.opening(run["system"]):
+    if history != dialect.opening(run["system"]):  # which has no calls
         history = dialect.paired(history, INTERRUPTED)
     run["messages"] = [*history, prompt]
 

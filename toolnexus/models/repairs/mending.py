@@ -1,4 +1,4 @@
-"""Asking again after a refusal, with a compacted transcript or a repaired request."""
+"""Asking again, with a compacted transcript or a repaired request, after a refusal or a cut."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ...base.replies import Reply
 from ...base.types import Event, JSONObject, Message, Usage, add_usage
 from ...dialects.anthropic import THINKING
 from ..editing import draft_body
-from ..exchange import BaseExchange, is_cut_before_text
+from ..exchange import BaseExchange
 from .table import THINKING_USED_THE_LIMIT
 
 
@@ -30,21 +30,21 @@ def mend(
     Raises:
         ProviderError: The request is refused, and nothing more can be done about it.
     """
-    repairer = exchange.repairs()
     discarded: list[Usage] = []
     while True:
         if isinstance(outcome, Reply):
-            repairer.remember()
+            if exchange.repairer:
+                exchange.repairer.remember()
             if not (yield from _make_room_to_think(exchange, outcome)):
                 break
             discarded.append(outcome.usage)
-        elif compact and (compacted := repairer.compact(outcome, compact)):
+        elif compact and (compacted := exchange.repairs().compact(outcome, compact)):
             messages = compacted
             exchange.body.update(system, messages, tools, edited=True)
         else:
             said = outcome.body or str(outcome)
             if not (yield from _repair(exchange, model, outcome.status, said)):
-                raise repairer.final_error(outcome, has_compact_hook=bool(compact))
+                raise exchange.repairs().final_error(outcome, has_compact_hook=bool(compact))
         model, outcome = yield from exchange.send(model, messages)
     for usage in discarded:  # Those tokens were paid for too.
         add_usage(outcome.usage, usage)
@@ -63,7 +63,7 @@ def _repair(
 
 def _make_room_to_think(exchange: BaseExchange[Any], reply: Reply) -> Generator[Event, None, bool]:
     """Raise our own `max_tokens` if thinking used it all before any text, and say if we did."""
-    if not is_cut_before_text(reply) or "max_tokens" in exchange.params:
+    if reply.finish_reason != "length" or reply.text or "max_tokens" in exchange.params:
         return False
     blocks = (block for message in reply.messages for block in dicts(message.get("content")))
     if not any(block.get("type") in THINKING for block in blocks):

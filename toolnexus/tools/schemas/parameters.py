@@ -135,9 +135,9 @@ class Parameters:
 
 
 def _read_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
-    """A single plain line is a description, and has no sections to look for."""
+    """One sentence on one line is a description, and has no sections to look for."""
     text = (docstring or "").strip()
-    if "\n" not in text and ":" not in text:
+    if not text or (text.isprintable() and text.endswith(".") and not text.startswith(":")):
         return " ".join(text.split()), {}
     from .docstrings import parse
 

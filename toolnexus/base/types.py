@@ -110,12 +110,7 @@ class Request(_WireValue):
             return None
         from .times import seconds_at
 
-        if (seconds := seconds_at(self.expiresAt)) is not None:
-            return seconds
-        raise UsageError(
-            "Request.expiresAt must be a time with a zone, such as '2030-01-31T12:00:00Z', "
-            f"not {self.expiresAt!r}"
-        )
+        return seconds_at(self.expiresAt, "Request.expiresAt")
 
     def has_expired(self, now: float) -> bool:
         """Whether an answer at `now`, in seconds since the epoch, would come too late."""

@@ -126,7 +126,7 @@ def _define(fn: Callable[..., object], /, **options: Any) -> object:
     made = build(fn)  # A method is built once here too, so that a wrong option fails at once.
     if not parameters.needs_instance:
         return made
-    from .methods import Method
+    from ..tools.schemas.callables import Method
 
     return Method(fn, build)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from inspect import Parameter
 from typing import TYPE_CHECKING, Any, Callable, cast
 
 from ...base.errors import UsageError
-from ...base.types import JSONObject, JSONSchema, Tool, ToolContext
+from ...base.types import JSONObject, JSONSchema, ToolContext
 from .shapes import ANY, JSON_TYPES, PLAIN, Field, Shape, convert_whole, field_of, record, root_of
 
 if TYPE_CHECKING:
@@ -34,7 +34,12 @@ class Parameters:
     """
 
     def __init__(self, function: Callable[..., object], given_schema: JSONSchema | None) -> None:
-        inner, positions, bound = _peel(function)
+        inner: Any = function
+        positions, bound = 0, set[str]()
+        if not inspect.isfunction(function) or hasattr(function, "__wrapped__"):
+            from .callables import peel
+
+            inner, positions, bound = peel(function)
         self.name: str = getattr(function, "__name__", None) or _name_of(inner)
         body = inner if inspect.isroutine(inner) or inspect.isclass(inner) else type(inner).__call__
         self.description, notes = _read_docstring(body.__doc__ or inner.__doc__)
@@ -144,26 +149,6 @@ def _read_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
     return parse(docstring)
 
 
-def _peel(function: Any) -> tuple[Any, int, set[str]]:
-    """The innermost callable, and how many positions and which keywords are bound on the way."""
-    given = 0
-    bound: set[str] = set()
-    while True:
-        if isinstance(function, Tool):  # wrapping it again would drop its needs_approval
-            raise UsageError(f"{function.name!r} is a tool already; pass its .function")
-        if isinstance(function, partial):
-            given += len(function.args)
-            bound.update(function.keywords)
-            function = function.func
-        elif inspect.ismethod(function):
-            given += 1
-            function = function.__func__
-        elif hasattr(function, "__wrapped__") and not hasattr(function, "__signature__"):
-            function = function.__wrapped__
-        else:
-            return function, given, bound
-
-
 def _name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
@@ -176,6 +161,7 @@ def _signature(function: Callable[..., object]) -> list[Parameter]:
 
 
 def _is_self(first: str, body: Any) -> bool:
+    """Whether a first parameter of this name awaits an instance. A class method is refused."""
     if first == "cls" and (method := re.search(r"\w+\.\w+$", body.__qualname__)):
         raise UsageError(f"for a class method, write define_tool({method[0]}), not @tool")
     return first == "self"

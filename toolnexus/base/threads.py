@@ -1,7 +1,8 @@
-"""Starting a thread, where none may be allowed and a signal may come at any instant."""
+"""Threads and locks, where no thread may be allowed, and a signal or a fork may come any time."""
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable
 
@@ -22,3 +23,14 @@ def start_thread(work: Callable[[], object], name: str | None = None) -> threadi
             raise
         return None
     return thread
+
+
+class ProcessLock:
+    """Call it to get this process's lock, which no fork can leave held by a missing thread."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __call__(self) -> threading.Lock:
+        pid = os.getpid()
+        return self._locks.get(pid) or self._locks.setdefault(pid, threading.Lock())

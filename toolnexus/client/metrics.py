@@ -5,8 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left
 from copy import deepcopy
 
-from ..base.locks import ProcessLock
 from ..base.spans import Observer, Span
+from ..base.threads import ProcessLock
 from ..base.types import token_totals
 
 BUCKETS_MS = (50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000)

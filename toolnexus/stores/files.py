@@ -14,7 +14,7 @@ from typing import Literal
 from ..base.checks import check_names
 from ..base.errors import StoreError, UsageError, is_interruption
 from ..base.jsontext import encode_bytes
-from ..base.locks import ProcessLock
+from ..base.threads import ProcessLock
 from ..base.types import JSONObject, Message
 from .conversations import newest_first
 

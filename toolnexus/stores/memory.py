@@ -9,7 +9,7 @@ from ..base.checks import check_number
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import AlreadyAnswered, RunBusy
 from ..base.jsontext import copy_json
-from ..base.locks import ProcessLock
+from ..base.threads import ProcessLock
 from .runs import UNFINISHED, RunStore, RunSummary
 
 _SPENT_IDS_FOR_EACH_RUN = 100

@@ -13,7 +13,7 @@ from weakref import WeakSet
 
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import StoreError, UsageError, is_interruption
-from ..base.locks import ProcessLock
+from ..base.threads import ProcessLock
 from .sql.database import Connection, Database, Result, Rows, Values
 from .sql.runs import SQLRunStore
 from .sql.schema import MIGRATIONS, VERSION, Write

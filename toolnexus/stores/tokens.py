@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Optional
 
 from ..base.errors import StoreError, UsageError
-from ..base.locks import ProcessLock
+from ..base.threads import ProcessLock
 
 _Entries = dict[str, tuple[str, Optional[float]]]  # by key: the text, and when it expires
 _VERSION = 1

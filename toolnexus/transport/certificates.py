@@ -7,7 +7,7 @@ import ssl
 from functools import lru_cache
 
 from ..base.errors import UsageError
-from ..base.locks import ProcessLock
+from ..base.threads import ProcessLock
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _loading = ProcessLock()

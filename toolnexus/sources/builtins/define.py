@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import Callable
 
 from ...base.errors import ToolnexusError, is_interruption
-from ...base.locks import ProcessLock
+from ...base.threads import ProcessLock
 from ...base.types import Tool, ToolHints, ToolResult
 from ..native import define_tool
 from .dialogue import question, todowrite

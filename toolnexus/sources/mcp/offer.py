@@ -9,8 +9,8 @@ from weakref import WeakSet
 from ...base.checks import sanitize
 from ...base.clock import Deadline
 from ...base.errors import ToolnexusError
-from ...base.locks import ProcessLock
 from ...base.logs import logger
+from ...base.threads import ProcessLock
 from ...base.types import Tool
 from .listing import Listing
 from .server import Server

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from ...base.clock import Deadline
 from ...base.errors import LimitExceeded
 from ...base.jsontext import TooDeep, decode
-from ...base.locks import ProcessLock
+from ...base.threads import ProcessLock
 from ...base.types import JSONObject
 from .errors import INTERNAL_ERROR, METHOD_NOT_FOUND, Broken, McpError, Refused
 from .waiting import POLL_SECONDS

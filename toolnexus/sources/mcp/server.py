@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Callable, NamedTuple, Union
 from ...base.checks import refuse_awaitable
 from ...base.clock import Deadline
 from ...base.jsontext import encode
-from ...base.locks import ProcessLock
+from ...base.threads import ProcessLock
 from ...base.tokens import TokenStore
 from ...base.types import ToolContext, WaitFor
 from .errors import LoginFailed, Unauthorized

@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING, Callable
 
 from ...base.clock import Deadline
-from ...base.locks import ProcessLock
+from ...base.threads import ProcessLock
 from .errors import McpError, SessionExpired
 from .handshake import Greeting, open_channel
 from .listing import Listing, fetch_pages

@@ -11,7 +11,7 @@ from ...base.clock import REAL_CLOCK, Clock
 from ...base.errors import RunBusy, StoreError, UsageError
 from ...base.heartbeat import SHORT_LEASE_S, keep_alive, let_go
 from ...base.jsontext import simplify
-from ...base.locks import ProcessLock
+from ...base.threads import ProcessLock
 from ...base.types import JSONObject, Message
 from ..conversations import Snapshot, SnapshotStore, newest_first, shared_length
 from .database import Database

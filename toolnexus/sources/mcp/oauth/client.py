@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ....base.clock import Deadline
 from ....base.errors import RunTimeout
-from ....base.locks import ProcessLock
+from ....base.threads import ProcessLock
 from ....base.tokens import TokenStore
 from ....base.types import Answer, JSONObject
 from ..errors import LoginFailed, Unauthorized

@@ -18,7 +18,7 @@ from ..base.clock import call_with_clock
 from ..base.jsontext import copy_json
 from ..base.pausing import pending_of
 from ..base.types import Tool, ToolResult
-from ..run import states
+from ..run import history, states
 from ..run.queries import is_blocked, request_of
 from ..run.record import Run
 from ..tools.running import run_tool, to_result
@@ -128,6 +128,7 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
         unknown = "Unknown" if scope.toolkit else "unknown"  # the ports spell it both ways
         return ToolResult(f"{unknown} tool: {call['name']}", True)
     args, context, hooks = copy_json(call["args"]), place.context(), scope.hooks
+    noted = len(place.outermost["history"])
     try:
         around = hooks.around_tool(place.payload()) if hooks.around_tool else None
         place.note("started", args=call["args"])
@@ -140,6 +141,7 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
             scope.recorder.keep_lease()
     except BaseException:
         states.take_back_start(call)  # so it is known not to have run
+        history.take_back(place.outermost, noted)
         raise
     scope.whole_answers.pop(call["key"], None)
     run = partial(call_with_clock, scope.clock, run_tool, tool, args, context, around)

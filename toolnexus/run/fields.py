@@ -98,7 +98,7 @@ class Run(TypedDict):
     system: str
     tools: list[JSONObject]
     messages: list[Message]  # without the results of `calls`, which join it when all are in
-    # Counts the times that a hook rewrote `messages` or `tools`. While it stands still they have
+    # Counts the rewrites of `messages`, `tools` and `history`. While it stands still they have
     # only grown, so neither a request nor a write has to look at their older parts again.
     revision: int
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 from toolnexus import ProviderError, ToolResult
 from toolnexus.dialects.dialect import dialect_named
 from toolnexus.models import body as body_module
-from toolnexus.models.body import RequestBody
+from toolnexus.models.body import RequestBody, ToolTexts
 
 from ..dialects.test_openai import KEPT
 from . import wire
@@ -144,7 +144,8 @@ def test_last_turn_of_another_port_s_halt(style):
 
 
 def new_body(style="openai"):
-    return RequestBody(dialect_named(style), {}, False)
+    dialect = dialect_named(style)
+    return RequestBody(dialect, {}, False, None, ToolTexts(dialect, None))
 
 
 def sent(body, messages, tools, edited):

@@ -222,12 +222,9 @@ class WireDialect(Transcript):
         """A result with its parts in the provider's shape, after its text."""
         if "parts" not in result:
             return result
-        result = dict(result)
-        blocks = [self.block(part, False) for part in dicts(result.pop("parts"))]
-        output = result.get(self.output_key)
-        if blocks:
-            result[self.output_key] = [self.text_block(output), *blocks] if output else blocks
-        return result
+        from .parts import result_to_wire
+
+        return result_to_wire(self, result)
 
     def sendable(self, function: JSONObject) -> JSONObject:
         """A past call with a legal name and valid arguments, since many servers check both."""

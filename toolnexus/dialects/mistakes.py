@@ -7,6 +7,8 @@ import re
 from collections.abc import Collection
 
 from ..base.jsontext import encode
+from ..base.logs import logger
+from ..base.replies import Reply
 from ..base.types import Message
 from .dialect import WireDialect
 from .matching import mend_ids
@@ -84,6 +86,16 @@ def _only_meaning(text: str, max_depth: int) -> str | None:
         return None
     meaning = real[0]
     return meaning if meaning[0] == "{" and not parse_arguments(meaning, max_depth)[1] else None
+
+
+def note_call_in_text(reply: Reply, tools: Collection[str], verbatim: bool) -> Reply:
+    """A call that came as text is never run, but the host is told of it (READ-14)."""
+    if not holds_call(reply.text, tools):
+        return reply
+    message = "%s wrote a tool call as text, so it was not run: check the chat template"
+    logger().warning(message, reply.model)
+    is_plain_end = reply.finish_reason == "stop" and not verbatim
+    return reply._replace(finish_reason="call_as_text") if is_plain_end else reply
 
 
 def holds_call(text: str, tools: Collection[str]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..base.adapters import dicts
 from ..base.content import check_part, check_size, describe, with_true_type
 from ..base.errors import ContentPartError
 from ..base.logs import logger
@@ -49,3 +50,13 @@ def _is_link(part: JSONObject) -> bool:
         part["type"] == "image" or part["mimeType"] == "application/pdf",
     )
     return bool(url and not (viewable and url.startswith(("http:", "https:", "data:"))))
+
+
+def result_to_wire(dialect: WireDialect, result: JSONObject) -> JSONObject:
+    """The work of `WireDialect.with_result_blocks`, for a result that has parts."""
+    result = dict(result)
+    blocks = [dialect.block(part, False) for part in dicts(result.pop("parts"))]
+    output = result.get(dialect.output_key)
+    if blocks:
+        result[dialect.output_key] = [dialect.text_block(output), *blocks] if output else blocks
+    return result

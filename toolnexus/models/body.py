@@ -54,14 +54,13 @@ class RequestBody:
         dialect: WireDialect,
         params: JSONObject,
         streaming: bool,
-        cache: PromptCache | None = None,
-        tool_texts: ToolTexts | None = None,
+        cache: PromptCache | None,
+        tool_texts: ToolTexts,
     ) -> None:
-        self._tool_texts = tool_texts or ToolTexts(dialect, cache)
         # What the text before the messages was made for, and that text.
         self._start: tuple[object, bytes] = None, b""
         self._dialect, self._params, self._streaming = dialect, params, streaming
-        self._cache = cache
+        self._cache, self._tool_texts = cache, tool_texts
         self.schema_mode: JSONObject = {}
         self._system = ""
         self._tools: bytes | None = None  # A JSON array's text, without its brackets.

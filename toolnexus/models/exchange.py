@@ -112,7 +112,11 @@ class BaseExchange(ABC, Generic[Prepared]):
             reply = yield from mend(self, reply, model, system, messages, tools, compact)
         if self.streaming and reply.text and not self.spoke:  # The reply came whole.
             yield {"type": "text", "delta": reply.text}
-        return self._note_call_in_text(reply, tools) if tools and not reply.calls else reply
+        if tools and not reply.calls and _may_hold_a_call(reply.text):
+            from ..dialects.mistakes import note_call_in_text
+
+            return note_call_in_text(reply, self.dialect.declared(tools), self.verbatim)
+        return reply
 
     def expect(self, schema: JSONObject, may_call: bool) -> None:
         """Use the provider's schema mode, as `Exchange.expect` describes."""
@@ -142,16 +146,8 @@ class BaseExchange(ABC, Generic[Prepared]):
             self.repairer = Repairer(self.model, self.verbatim)
         return self.repairer
 
-    def _note_call_in_text(self, reply: Reply, tools: list[JSONObject]) -> Reply:
-        """A call that came as text is never run, but the host is told of it (READ-14)."""
-        marks = ("<", "[TOOL_", '":', "':", "```tool", "to=", "Action Input", ")]", "})", '")')
-        if not any(mark in reply.text for mark in marks) and not reply.text.endswith(")"):
-            return reply
-        from ..dialects.mistakes import holds_call
 
-        if not holds_call(reply.text, self.dialect.declared(tools)):
-            return reply
-        message = "%s wrote a tool call as text, so it was not run: check the chat template"
-        logger().warning(message, reply.model)
-        is_plain_end = reply.finish_reason == "stop" and not self.verbatim
-        return reply._replace(finish_reason="call_as_text") if is_plain_end else reply
+def _may_hold_a_call(text: str) -> bool:
+    """A quick test that most answers fail, which spares them the patterns of `mistakes.py`."""
+    marks = ("<", "[TOOL_", '":', "':", "```tool", "to=", "Action Input", ")]", "})", '")')
+    return any(mark in text for mark in marks) or text.endswith(")")

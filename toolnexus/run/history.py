@@ -13,6 +13,5 @@ def note(outermost: Run, time: float, event: str, call: Call, **details: object)
 
 def take_back(outermost: Run, length: int) -> None:
     """Drop what was noted since the history had this length, as it has not happened after all."""
-    outermost.update(
-        {"history": outermost["history"][:length], "revision": outermost["revision"] + 1}
-    )
+    kept = outermost["history"][:length]
+    outermost.update({"history": kept, "revision": outermost["revision"] + 1})

@@ -6,20 +6,13 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import UsageError
 from ..base.jsontext import encode, plain_json
-from ..base.types import (
-    CallReport,
-    ContentPart,
-    JSONObject,
-    Message,
-    Request,
-    RunResult,
-    ToolResult,
-)
+from ..base.types import ContentPart, Request, RunResult, ToolResult
 from .queries import APPROVING, open_requests
 from .record import Call, Run
 
 if TYPE_CHECKING:
     from ..base.protocols import Dialect
+    from ..base.types import CallReport, JSONObject, Message
     from .fields import Result
 
 # The ports fix the first text (MEM-5).

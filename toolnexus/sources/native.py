@@ -18,7 +18,6 @@ from ..tools.toolkit import check_tool
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., object])
 
 
@@ -116,10 +115,10 @@ def _define(fn: Callable[..., object], /, **options: Any) -> object:
         execute = partial(_execute, name, function, parameters)
         made = FunctionTool(**options, execute=execute, check=parameters.convert, function=function)
         check_tool(made)
-        if callable(made.needs_approval):
-            made.needs_approval = _rule(made.needs_approval, parameters, if_unfit=True)
-        if callable(made.concurrency_safe):
-            made.concurrency_safe = _rule(made.concurrency_safe, parameters, if_unfit=False)
+        if callable(made.needs_approval) or callable(made.concurrency_safe):
+            from .rules import convert_for_rules
+
+            convert_for_rules(made, parameters)
         update_wrapper(made, function, updated=())
         return made
 
@@ -143,21 +142,3 @@ def _execute(
     except Mismatch as mismatch:
         return ToolResult(f"Invalid arguments for {name}: {mismatch}", True)
     return to_result(parameters.call(function, values, ctx))
-
-
-def _rule(
-    rule: Callable[[JSONObject], T], parameters: Parameters, if_unfit: bool
-) -> Callable[[JSONObject], T | bool]:
-    """The host's rule, applied to the values that the function would get.
-
-    It cannot be shown arguments that do not fit, so for those `if_unfit` gives the safe answer.
-    """
-
-    def judge(args: JSONObject) -> T | bool:
-        try:
-            values = parameters.convert(args)
-        except Mismatch:
-            return if_unfit
-        return rule({**parameters.defaults, **values})
-
-    return judge

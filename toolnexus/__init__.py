@@ -7,7 +7,8 @@ from .base.version import VERSION as __version__  # noqa: F401
 # Each name loads on first use, so a program pays only for the parts that it touches,
 # and the core works with the optional folders deleted. __init__.pyi tells type checkers.
 _EXPORTS = {
-    "base.adapters": "to_anthropic to_gemini to_openai",
+    "base.adapters": "to_anthropic to_openai",
+    "base.gemini": "to_gemini",
     "client.client": "Client create_client",
     "client.browser": "event_json",
     "client.conversation": "Conversation",

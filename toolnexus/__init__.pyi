@@ -1,8 +1,4 @@
-from .base.adapters import (
-    to_anthropic as to_anthropic,
-    to_gemini as to_gemini,
-    to_openai as to_openai,
-)
+from .base.adapters import to_anthropic as to_anthropic, to_openai as to_openai
 from .base.answering import answer_declined as answer_declined, answer_output as answer_output
 from .base.checks import sanitize as sanitize
 from .base.clock import Clock as Clock
@@ -38,6 +34,7 @@ from .base.events import (
     ResultOverride as ResultOverride,
     StreamEvent as StreamEvent,
 )
+from .base.gemini import to_gemini as to_gemini
 from .base.pausing import (
     auth_required as auth_required,
     pending as pending,

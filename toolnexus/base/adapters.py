@@ -23,7 +23,7 @@ def to_openai(tools: Iterable[Tool]) -> list[JSONObject]:
     Returns:
         The value of a request's `tools`. It shares each schema with its tool.
     """
-    return [{"type": "function", "function": _declare(tool, "parameters")} for tool in tools]
+    return [{"type": "function", "function": declare(tool, "parameters")} for tool in tools]
 
 
 def to_anthropic(tools: Iterable[Tool]) -> list[JSONObject]:
@@ -35,27 +35,11 @@ def to_anthropic(tools: Iterable[Tool]) -> list[JSONObject]:
     Returns:
         The value of a request's `tools`. It shares each schema with its tool.
     """
-    return [_declare(tool, "input_schema") for tool in tools]
+    return [declare(tool, "input_schema") for tool in tools]
 
 
-def to_gemini(tools: Iterable[Tool]) -> list[JSONObject]:
-    """Declare tools for Gemini's own API.
-
-    Args:
-        tools: The tools, such as `toolkit.tools()`.
-
-    Returns:
-        The value of a request's `tools`. It shares each schema with its tool. A schema is under
-        `parameters` if it keeps to Gemini's subset, and otherwise under `parametersJsonSchema`.
-    """
-    from .gemini import is_in_subset
-
-    keys = {True: "parameters", False: "parametersJsonSchema"}
-    declared = [_declare(tool, keys[is_in_subset(tool.input_schema)]) for tool in tools]
-    return [{"functionDeclarations": declared}]
-
-
-def _declare(tool: Tool, schema_key: str) -> JSONObject:
+def declare(tool: Tool, schema_key: str) -> JSONObject:
+    """A tool's name and description, with its schema under the provider's key."""
     return {"name": tool.name, "description": tool.description, schema_key: tool.input_schema}
 
 

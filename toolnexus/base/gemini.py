@@ -1,6 +1,11 @@
-"""The part of JSON Schema that Gemini's own API takes as `parameters`. Only `to_gemini` asks."""
+"""Tools for Gemini's own API, which takes only a part of JSON Schema as `parameters`."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .adapters import declare
+from .types import JSONObject, Tool
 
 # The keywords of Gemini's subset of JSON Schema that hold a plain value, by the type of that value.
 _KEYS: dict[type | tuple[type, ...], str] = {
@@ -11,6 +16,21 @@ _KEYS: dict[type | tuple[type, ...], str] = {
     object: "default example",
 }
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+
+
+def to_gemini(tools: Iterable[Tool]) -> list[JSONObject]:
+    """Declare tools for Gemini's own API.
+
+    Args:
+        tools: The tools, such as `toolkit.tools()`.
+
+    Returns:
+        The value of a request's `tools`. It shares each schema with its tool. A schema is under
+        `parameters` if it keeps to Gemini's subset, and otherwise under `parametersJsonSchema`.
+    """
+    keys = {True: "parameters", False: "parametersJsonSchema"}
+    declared = [declare(tool, keys[is_in_subset(tool.input_schema)]) for tool in tools]
+    return [{"functionDeclarations": declared}]
 
 
 def is_in_subset(schema: object) -> bool:

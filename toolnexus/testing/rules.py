@@ -118,9 +118,6 @@ def _root_faults(schema: Any, style: str) -> Iterator[str]:
     if schema.keys() & {"oneOf", "anyOf", "allOf", "enum", "not"}:
         yield "it must not have oneOf, anyOf, allOf, enum or not at the top level"
     yield from _schema_faults(schema, style)
-    for name in schema.get("properties", ()) if style == "anthropic" else ():
-        if not re.fullmatch("[a-zA-Z0-9_.-]{1,64}", name):
-            yield "property keys should match ^[a-zA-Z0-9_.-]{1,64}$"
 
 
 def _schema_faults(schema: Any, style: str) -> Iterator[str]:

@@ -161,7 +161,9 @@ class Toolkit:
 
     def to_gemini(self) -> list[JSONObject]:
         """The tool definitions, in Gemini's shape."""
-        return adapters.to_gemini(self.tools())
+        from ..base.gemini import to_gemini
+
+        return to_gemini(self.tools())
 
     def close(self) -> None:
         """Stop the MCP servers, if there are any."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from hashlib import sha256
 
@@ -10,6 +11,7 @@ from ...base.types import JSONObject
 from ..model import COMPLETION_TOKENS, PROMPT_TOKENS, ScriptedReply
 from ..rules import blocks_of, call_faults, calls_of, messages_of
 
+_KEY = "[a-zA-Z0-9_.-]{1,64}"
 _TOKENS = {"input_tokens": PROMPT_TOKENS, "output_tokens": COMPLETION_TOKENS}
 
 
@@ -72,6 +74,10 @@ def faults(body: JSONObject) -> Iterator[str]:
         yield "max_tokens: Field required"
     if json.dumps(body).count('"cache_control": {') > 4:
         yield "A maximum of 4 blocks with cache_control may be provided."
+    for index, tool in enumerate(body.get("tools") or ()):
+        for name in tool.get("input_schema", {}).get("properties", ()):
+            if not re.fullmatch(_KEY, name):
+                yield f"tools.{index}: invalid schema: property keys should match ^{_KEY}$"
     ids = [id for message in messages_of(body) for id, _ in calls_of(message)]
     if len(set(ids)) < len(ids):
         yield "`tool_use` ids must be unique"

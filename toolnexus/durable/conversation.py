@@ -14,6 +14,7 @@ from ..base.errors import RunBusy, StoreError, UsageError, is_interruption
 from ..base.jsontext import copy_json, digest
 from ..base.logs import logger
 from ..base.types import Message
+from ..loop.scope import Scope
 from ..run.record import Run
 from ..run.results import result_of
 from ..stores.conversations import ConversationStore, Snapshot, snapshots_of
@@ -54,6 +55,14 @@ class StoredConversation:
         is_ours = self._last and self._last.revision  # a host's own store may not give a copy
         self._known = [messages if is_ours else copy_json(messages)]
         return self._known[0]
+
+    def make_way(self, runs: RunStore, scope: Scope, refuse_if_pending: bool) -> list[Message]:
+        """Close the held conversation's unfinished runs, for a new prompt, and then `load` it."""
+        if unfinished := runs.unfinished(self.id):
+            from .closing import close_earlier_runs
+
+            close_earlier_runs(runs, unfinished, scope, self, refuse_if_pending)
+        return self.load()
 
     def save(self, messages: list[Message]) -> bool:
         """Replace the saved transcript. Returns False if the host has done so since it was read."""

@@ -102,13 +102,8 @@ class Lifecycle:
     def open(self, start: Start) -> None:
         """Make the record of a fresh run, which goes on from its history or its conversation."""
         keeper, messages = self.keeper, start.history
-        if chat := keeper.chat:
-            runs = keeper.runs()
-            if unfinished := runs.unfinished(chat.id):
-                from .closing import close_earlier_runs
-
-                close_earlier_runs(runs, unfinished, self.scope, chat, start.refuse_if_pending)
-            messages = chat.load()
+        if keeper.chat:
+            messages = keeper.chat.make_way(keeper.runs(), self.scope, start.refuse_if_pending)
         run = keeper.run = open_run(self.scope, messages, start.prompt)
         run["conversation"], run["owner"] = start.conversation, start.owner
         run["context"], keeper.may_stall = start.context or {}, bool(start.run_id)

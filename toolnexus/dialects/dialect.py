@@ -1,18 +1,21 @@
-"""What the three dialects share: content parts, and the last steps from a payload to a `Reply`."""
+"""What the three dialects share: reading a transcript, and the steps from a payload to a reply."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from ..base.adapters import dicts
+from ..base.adapters import dicts, split_results
 from ..base.checks import legal_name
+from ..base.errors import UsageError
 from ..base.replies import ModelCall, Reply
-from ..base.types import ContentPart, JSONObject, Message, Tool, Usage
+from ..base.types import ContentPart, JSONObject, Message, Tool, ToolResult, Usage
 from .reading import arguments_text, bad_reply, finish_reason, parse_arguments
-from .transcript import Transcript
+
+if TYPE_CHECKING:
+    from ..base.protocols import LastTurn
 
 # OpenAI and Anthropic refuse the whole request if one tool has any of these at its schema's root.
 REFUSED_AT_ROOT = frozenset(("oneOf", "anyOf", "allOf", "not", "enum", "const", "$ref"))
@@ -54,26 +57,137 @@ class Assembly(Protocol):
         """None if the stream was cut short. `done` says that it ended with [DONE]."""
 
 
-class WireDialect(Transcript):
+class WireDialect(ABC):
     """A `Dialect` that also writes requests and reads replies. It does no I/O.
+
+    A *turn* is what the model said in one reply. A *round* is a turn and the messages that follow
+    it, up to the next turn. `base.protocols.Dialect` describes the methods that the loop uses.
 
     Attributes:
         name: The style.
         messages_key: The key of the transcript in a request.
         schema_key: The key of the input schema in a tool's definition.
+        call_key: The key of a call's id.
+        result_key: The key under which a result has its call's id.
+        arguments_key: The key of a call's arguments.
+        output_key: The key of a result's text.
         text_type: The type of a block of text that is sent to the model.
+        turn_spans_messages: Whether one reply may add several messages.
     """
 
     name: str
     messages_key = "messages"
     schema_key = "parameters"
+    call_key: str
+    result_key: str
+    arguments_key = "arguments"
+    output_key = "content"
     text_type = "text"
+    turn_spans_messages = False
     keeps_refusing = False
 
     def __init__(self, options: DialectOptions | None = None) -> None:
         self.options = options or DialectOptions()
         self.max_depth = self.options.max_json_depth
         self.has_warned = False  # Of a part that cannot be sent. It would recur on every turn.
+
+    # The transcript.
+
+    def from_model(self, message: Message) -> bool:
+        """Whether a message is part of a turn."""
+        return message.get("role") == "assistant"
+
+    @abstractmethod
+    def calls_in(self, message: Message) -> list[JSONObject]:
+        """The tool calls in one of the model's messages, not copied."""
+
+    def function_of(self, call: JSONObject) -> JSONObject:
+        """The object that holds a call's name and arguments."""
+        return call
+
+    @abstractmethod
+    def result(self, call_id: str, result: ToolResult) -> JSONObject:
+        """A call's result in the dialect's shape, without its parts."""
+
+    def gather(self, results: list[JSONObject]) -> list[Message]:
+        """The messages that carry a turn's results."""
+        return results
+
+    def in_place(self, results: list[JSONObject], after: list[Message]) -> bool:
+        """Whether `after` begins with these results."""
+        return after[: len(results)] == results
+
+    def result_messages(self, results: Sequence[tuple[str, ToolResult]]) -> list[Message]:
+        entries = [self.result(call_id, result) for call_id, result in results]
+        for entry, (_, result) in zip(entries, results):
+            if result.parts:
+                entry["parts"] = [part.to_dict() for part in result.parts]
+        return self.gather(entries)
+
+    def paired(self, messages: list[Message], filler: ToolResult) -> list[Message]:
+        from .matching import paired
+
+        return paired(self, messages, filler)
+
+    def last_turn(self, messages: list[Message]) -> LastTurn | None:
+        from .matching import last_turn
+
+        return last_turn(self, messages)
+
+    def rounds(self, messages: list[Message]) -> Iterator[tuple[list[Message], list[Message]]]:
+        """Each round, as its turn and the messages after it. The first turn may be empty.
+
+        Raises:
+            UsageError: A message is not a dict.
+        """
+        turn: list[Message] = []
+        after: list[Message] = []
+        for message in messages:
+            if not isinstance(message, dict):
+                raise UsageError(f"each message must be a dict, not {type(message).__name__}")
+            if not self.from_model(message):
+                after.append(message)
+            elif after or (turn and not self.turn_spans_messages):
+                yield turn, after
+                turn, after = [message], []
+            else:
+                turn.append(message)
+        if turn or after:
+            yield turn, after
+
+    def model_calls(self, turn: list[Message]) -> list[ModelCall]:
+        """A turn's calls, with their arguments parsed."""
+        calls = []
+        for call in self.calls_of(turn):
+            name, arguments = self.name_and_arguments(call)
+            args, fault = parse_arguments(arguments, self.max_depth)
+            calls.append(ModelCall(call[self.call_key], str(name or ""), args, fault))
+        return calls
+
+    def name_and_arguments(self, call: JSONObject) -> tuple[object, object]:
+        """A call's name and arguments as the model wrote them."""
+        function = self.function_of(call)
+        return function.get("name"), function.get(self.arguments_key)
+
+    def calls_of(self, turn: list[Message]) -> list[JSONObject]:
+        """A turn's calls as the transcript holds them, not copied."""
+        return [call for message in turn for call in self.calls_in(message)]
+
+    def ids_of(self, turn: list[Message]) -> list[object]:
+        """The id of each of a turn's calls, usable or not."""
+        return [call.get(self.call_key) for call in self.calls_of(turn)]
+
+    def split_all(self, after: list[Message]) -> tuple[list[JSONObject], list[Message]]:
+        """The results in the messages after a turn, and those messages without them."""
+        results: list[JSONObject] = []
+        rest: list[Message] = []
+        for message in after:
+            found, left = split_results(message)
+            results += found
+            rest += left
+        return results, rest
+
+    # Requests and replies.
 
     @abstractmethod
     def path(self, base: str) -> str:

@@ -8,19 +8,16 @@ from __future__ import annotations
 from binascii import crc32
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ..base.adapters import dicts
 from ..base.jsontext import copy_json, encode_bytes
 from ..base.protocols import LastTurn
 from ..base.types import ContentPart, JSONObject, Message, ToolResult
+from .dialect import WireDialect
 from .reading import text_of
 
-if TYPE_CHECKING:
-    from .transcript import Transcript
 
-
-def paired(dialect: Transcript, messages: list[Message], filler: ToolResult) -> list[Message]:
+def paired(dialect: WireDialect, messages: list[Message], filler: ToolResult) -> list[Message]:
     """The work of `Dialect.paired`."""
     mended: list[Message] = []
     changed = False
@@ -37,7 +34,7 @@ def paired(dialect: Transcript, messages: list[Message], filler: ToolResult) -> 
 
 
 def _is_sound(
-    dialect: Transcript, ids: list[object], results: list[JSONObject], after: list[Message]
+    dialect: WireDialect, ids: list[object], results: list[JSONObject], after: list[Message]
 ) -> bool:
     """Whether the ids are usable, and each has one result, straight after the turn."""
     distinct = {id for id in ids if id and isinstance(id, str)}
@@ -49,7 +46,7 @@ def _is_sound(
 
 
 def _match(
-    dialect: Transcript, turn: list[Message], results: list[JSONObject], earlier: list[Message]
+    dialect: WireDialect, turn: list[Message], results: list[JSONObject], earlier: list[Message]
 ) -> tuple[list[Message], dict[str, JSONObject | None]]:
     """A copy of the turn with usable ids, and the result of each of its calls, if any.
 
@@ -68,7 +65,7 @@ def _match(
     }
 
 
-def last_turn(dialect: Transcript, messages: list[Message]) -> LastTurn | None:
+def last_turn(dialect: WireDialect, messages: list[Message]) -> LastTurn | None:
     """The work of `Dialect.last_turn`."""
     turn, after = [([], []), *dialect.rounds(messages)][-1]
     results, rest = dialect.split_all(after)
@@ -80,14 +77,14 @@ def last_turn(dialect: Transcript, messages: list[Message]) -> LastTurn | None:
     return LastTurn(earlier + turn, dialect.model_calls(turn), known)
 
 
-def _read_result(dialect: Transcript, entry: JSONObject) -> ToolResult:
+def _read_result(dialect: WireDialect, entry: JSONObject) -> ToolResult:
     names = ContentPart.__dataclass_fields__
     parts = [ContentPart(*map(part.get, names)) for part in dicts(entry.get("parts"))]  # type: ignore[arg-type]
     output = text_of(entry.get(dialect.output_key))
     return ToolResult(output, bool(entry.get("is_error")), None, parts or None)
 
 
-def mend_ids(dialect: Transcript, turn: list[Message], earlier: list[Message]) -> None:
+def mend_ids(dialect: WireDialect, turn: list[Message], earlier: list[Message]) -> None:
     """Replace, in place, each call id that is empty or repeated within the turn."""
     seen, spare = set(), _spare_ids(earlier, set(map(str, dialect.ids_of(turn))))
     for call in dialect.calls_of(turn):

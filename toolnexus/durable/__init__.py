@@ -5,5 +5,6 @@
 
 The rest loads only for a run that needs it: `halting.py` for a halt, `conversation.py` for a stored
 conversation, `restart.py` for a start with its own id, `handoff.py` for another port's halt,
-`nesting.py` for a nested run, and `closing.py` for a run that will never go on.
+`nesting.py` for a nested run, `unstored.py` for an answer that holds a token, and `closing.py` for
+a run that will never go on.
 """

@@ -1,6 +1,26 @@
-"""The loop. It names no provider, socket or store, and changes a run only through `run/`.
+"""The loop. It names no provider, socket or store, and leaves every change of state to `run/`.
 
-Read `drive.py` for a run, `calls.py` for the calls of one turn, `gates.py` for what a call meets
-before its tool, and `answers.py` for what an answer does. Each other file adds one
-feature to those, such as approvals or calls that overlap, and most load only when it is used.
+Four files tell the whole story of a call. Read them in this order:
+
+    drive.py        a run: settle the calls, ask the model, repeat
+    calls.py        the calls of one turn: which may run, running them, and halting
+    gates.py        what a call meets before its tool
+    answers.py      what an answer does to a call that waits
+
+They work with a `Scope` (scope.py), which is what the process gives a run, and a `Place`
+(place.py), which is one call with its run and its tool. model_calls.py asks the model.
+
+Each of the others adds one feature, and most load only when a run uses it:
+
+    approvals.py, rules.py      `needs_approval`, and a function in its place
+    before_tool.py              that hook. hooks.py checks all hooks, and model_hooks.py and
+                                loans.py fire those around a model call
+    inline.py                   `wait_for`, which answers in place of a halt
+    batches.py, overlap.py      which calls run side by side, and how
+    nesting.py, wrappers.py     a tool that is a run of its own, and one that stands for another
+    events.py                   what a stream is told of calls
+    output.py, review.py        typed answers, and sending an answer back
+    recovery.py, filters.py     asking again after a bad reply, or a content filter's refusal
+
+A name such as CALL-6 is a rule in spec/, which the ports of toolnexus to other languages share.
 """

@@ -5,9 +5,9 @@ neighbouring calls that are safe to overlap, which run side by side (CALL-6, in 
 
 Two writes keep the promise: a call is stored as `started` before its tool runs, and `done` after.
 So a crash can never make a finished call run again, and at worst leaves a started one unknown. The
-start of a `read_only` call needs no write, since running it again does no harm. A run is also
-stored whenever it is about to wait for the host, and once it has an answer. Whatever had not been
-stored is repeated after a crash: the gates, and even the model call.
+start of a `read_only` call is stored only if it uses up an answer's data, since running it again
+does no harm. A run is also stored whenever it is about to wait for the host, and once it has an
+answer. Whatever had not been stored is repeated after a crash: the gates, and even the model call.
 """
 
 from __future__ import annotations

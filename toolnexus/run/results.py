@@ -70,6 +70,7 @@ def account_of(run: Run) -> str:
     """A list of the calls of a nested run that did not reach its answer, or "" if it made none.
 
     Without this its parent would know only that it failed, and would have the work done again.
+    A call that waits is left out, since a tool pauses before its side effects.
     """
     made = [(report["name"], report["args"], report["output"]) for report in run["tool_calls"]]
     for call in run["calls"]:

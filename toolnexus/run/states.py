@@ -26,9 +26,10 @@ answer, or one that comes too late, makes it `done` with an error result.
     delegated     is being worked on by a nested run              keeps it  keeps it
     done          has its result, and never runs again            keeps it  keeps it
 
-A run *halts* when its first unfinished call is waiting and no `wait_for` can answer it. The halt
-*shows* the request of every waiting call to the host, those in nested runs too. After a *crash*,
-the next worker goes on from the last state that was stored; `loop/calls.py` says when that is.
+A run *halts* when its first unfinished call is waiting, no `wait_for` can answer it, and no call
+that began beside it can go on. The halt *shows* the request of every waiting call to the host,
+those in nested runs too. After a *crash*, the next worker goes on from the last state that was
+stored; `loop/calls.py` says when that is.
 
 An answer's data may hold a token, so all but a supplied result or an approver's arguments stays in
 memory. It survives neither a halt nor a crash. If its call has not used it by then, the same

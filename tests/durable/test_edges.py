@@ -205,3 +205,22 @@ def test_after_round_may_edit_a_message_but_inject_only_text():
     assert client.run("go", Toolkit()).messages[0]["content"] == "edited"
     with pytest.raises(UsageError, match="list of str"):
         client.with_options(hooks={"after_round": lambda event: {"inject": [7]}}).run("go")
+
+
+@pytest.mark.parametrize("was_stored", [False, True])
+def test_a_start_whose_write_failed_is_not_in_the_history(app, was_stored):
+    halt, append = app.start("run", "pay-1"), app.runs.append
+
+    def fail_once(*args):
+        app.runs.append = append
+        if was_stored:
+            append(*args)
+        raise StoreError("down")
+
+    app.runs.append = fail_once
+    with pytest.raises(StoreError, match="down"):
+        app.client.resume(yes(halt.pending), app.tools)
+    assert app.effects == []
+    assert app.client.resume(yes(halt.pending), app.tools).status == "done"
+    events = [entry["event"] for entry in app.runs.history(halt.run_id)]
+    assert events == ["asked", "answered", "started", "finished"] and app.effects == ["pay-1"]

@@ -11,10 +11,11 @@ from toolnexus import (
     Tool,
     Toolkit,
     ToolResult,
+    create_client,
     image,
     is_context_overflow,
 )
-from toolnexus.models.repairs.repairer import MAX_REPAIRS
+from toolnexus.models.repairs.repairer import MAX_REPAIRS, Repairer
 from toolnexus.testing import ScriptedModel, call as scripted
 
 from .wire import STYLES, Rig, answer, call, completion, function_call, message, said, whole
@@ -433,3 +434,11 @@ def test_a_result_that_is_full_of_escapes_is_cut_to_the_window_and_no_further(li
     model = ScriptedModel([scripted("t"), "Done."], context_window=10_000)
     assert model.client().run("Go.", tools).text == "Done."
     assert 25_000 < len(model.requests[-1]["messages"][-1]["content"]) < 40_000
+
+
+def test_a_cut_reply_that_needs_no_repair_leaves_later_requests_cheap(monkeypatch):
+    monkeypatch.setattr(Repairer, "apply", lambda *given: pytest.fail("a body was built whole"))
+    turns = iter([{"tool_calls": [{"name": "a"}], "finish_reason": "length"}, {"content": "Hi"}])
+    client = create_client(model="m", generate=lambda request: next(turns), stop_recovery=True)
+    result = client.run("?")
+    assert (result.text, result.turns) == ("Hi", 2)

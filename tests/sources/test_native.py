@@ -14,6 +14,7 @@ import pytest
 
 import toolnexus
 from toolnexus import Answer, ToolContext, Toolkit, ToolResult, UsageError, define_tool, tool
+from toolnexus.tools.schemas import docstrings
 
 
 def names(made):
@@ -403,3 +404,14 @@ print(*[name for name in unused.split() if name in sys.modules])
     root = Path(toolnexus.__file__).parents[1]
     printed = subprocess.check_output([sys.executable, "-S", "-c", program], cwd=root, text=True)
     assert printed.split() == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [None, "", " Add  two. ", "Note: this.", ":param a: One.", "Returns", "A.\rArgs:\r a: b."],
+)
+def test_a_short_docstring_is_read_as_a_long_one_would_be(text):
+    def add(a: int): ...
+
+    add.__doc__ = text
+    assert tool(add).description == docstrings.parse(text)[0]

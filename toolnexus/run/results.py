@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..base.errors import UsageError
 from ..base.jsontext import encode, plain_json
@@ -12,7 +12,7 @@ from .record import Call, Run
 
 if TYPE_CHECKING:
     from ..base.protocols import Dialect
-    from ..base.types import CallReport, JSONObject, Message
+    from ..base.types import CallReport, JSONObject
     from .fields import Result
 
 # The ports fix the first text (MEM-5).
@@ -101,12 +101,10 @@ def last_outcomes(run: Run) -> Outcomes:
     return outcomes
 
 
-def with_outcomes(
-    run: Run, outcomes: Outcomes, dialect: Dialect
-) -> tuple[list[Message], list[CallReport], list[JSONObject]]:
-    """New lists of the run's messages, call reports and files, with these outcomes added."""
+def reported(outcomes: Outcomes, dialect: Dialect) -> dict[str, list[Any]]:
+    """What these outcomes add to a run's `messages`, `tool_calls` and `files`."""
     results = [(call["id"], result) for call, result in outcomes]
-    messages = run["messages"] + (dialect.result_messages(results) if results else [])
+    messages = dialect.result_messages(results) if results else []
     reports: list[CallReport] = []
     files: list[JSONObject] = []
     for call, result in outcomes:
@@ -124,7 +122,7 @@ def with_outcomes(
             origin = {"from": call["name"], "callId": call["id"]}
             files += [{**part, **origin} for part in report["parts"] if part["type"] != "text"]
         reports.append(report)
-    return messages, run["tool_calls"] + reports, run["files"] + files
+    return {"messages": messages, "tool_calls": reports, "files": files}
 
 
 def result_of(run: Run, dialect: Dialect) -> RunResult:
@@ -135,10 +133,11 @@ def result_of(run: Run, dialect: Dialect) -> RunResult:
         # As in every port, a halt ends at its call, whose result is the prompt (HALT-2, HALT-3).
         outcomes[run["settled"] :] = [(calls[run["settled"]], ToolResult(run["text"], True))]
         pendings = [Request.from_dict(request) for request in open_requests(run)]
-    messages, reports, files = with_outcomes(run, outcomes, dialect)
+    added = reported(outcomes, dialect)
+    reports = run["tool_calls"] + added["tool_calls"]
     return RunResult(
         text=run["text"],
-        messages=messages,
+        messages=run["messages"] + added["messages"],
         tool_calls=reports,
         tool_call_count=len(reports),
         turns=run["turns"],
@@ -150,5 +149,5 @@ def result_of(run: Run, dialect: Dialect) -> RunResult:
         pendings=pendings,
         run_id=run["id"],
         finish_reason=run["finish_reason"],
-        files=files,
+        files=run["files"] + added["files"],
     )

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from itertools import chain
+from operator import iadd
+from typing import TYPE_CHECKING, Any
 
 from ..base.jsontext import plain_json
 from ..base.replies import Reply
 from ..base.types import JSONObject, JSONSchema, Message
 from .record import Run, new_call
-from .results import INTERRUPTED, last_outcomes, with_outcomes
+from .results import INTERRUPTED, last_outcomes, reported
 
 if TYPE_CHECKING:
     from ..base.protocols import Dialect
@@ -28,13 +30,12 @@ def add_reply(run: Run, reply: Reply, offered: Mapping[str, JSONSchema]) -> None
     """Add the model's reply, and open its calls. `offered` has each callable tool's schema."""
     calls = [new_call(run, i, made, offered.get(made.name)) for i, made in enumerate(reply.calls)]
     # A reply may go on from an earlier one that was cut short, so their texts are joined.
-    text = run["text"] + reply.text
-    run.update({"messages": run["messages"] + reply.messages, "calls": calls, "text": text})
+    _extend(run, {"messages": reply.messages}, calls=calls, text=run["text"] + reply.text)
 
 
 def add_user_texts(run: Run, texts: list[str], dialect: Dialect) -> None:
     """Add messages of ours or of a hook's, for the model to read as the user's."""
-    run["messages"] = run["messages"] + plain_json([dialect.user_message(t) for t in texts])
+    run["messages"] += plain_json([dialect.user_message(t) for t in texts])
 
 
 def close_turn(run: Run, dialect: Dialect) -> None:
@@ -42,13 +43,20 @@ def close_turn(run: Run, dialect: Dialect) -> None:
 
     Call this before any change of the run's status, since a halt's outcomes depend on the halt.
     """
-    messages, reports, files = with_outcomes(run, last_outcomes(run), dialect)
-    run.update(
-        {"messages": messages, "tool_calls": reports, "files": files, "calls": [], "settled": 0}
-    )
+    _extend(run, reported(last_outcomes(run), dialect), calls=[], settled=0)
 
 
 def rewrite(run: Run, messages: list[Message], tools: list[JSONObject], dialect: Dialect) -> None:
     """Take a hook's messages and tools. A call that it parted from its result gets one again."""
     messages, tools = dialect.paired(plain_json(messages), INTERRUPTED), plain_json(tools)
     run.update({"messages": messages, "tools": tools, "revision": run["revision"] + 1})
+
+
+def _extend(run: Any, additions: Mapping[str, list[Any]], **changes: object) -> None:
+    """Add to some of the run's lists, and set other fields, in one step.
+
+    The lists grow in place, since copying them on every turn would take quadratic time. `map` is
+    lazy, so that happens inside `update`, where no Python code runs and so no signal is handled.
+    """
+    grown = map(iadd, map(run.get, additions), additions.values())
+    run.update(chain(zip(additions, grown), changes.items()))

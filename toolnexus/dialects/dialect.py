@@ -161,7 +161,7 @@ class WireDialect(ABC):
         for call in self.calls_of(turn):
             name, arguments = self.name_and_arguments(call)
             args, fault = parse_arguments(arguments, self.max_depth)
-            calls.append(ModelCall(call[self.call_key], str(name or ""), args, fault))
+            calls.append(ModelCall(call.get(self.call_key, ""), str(name or ""), args, fault))
         return calls
 
     def name_and_arguments(self, call: JSONObject) -> tuple[object, object]:
@@ -294,11 +294,10 @@ class WireDialect(ABC):
 
     def mend_calls(self, turn: list[Message], earlier: list[Message]) -> list[ModelCall]:
         """A reply's calls, once their repeats, ids and arguments have been mended in place."""
-        ids = self.ids_of(turn)
-        if len({id for id in ids if isinstance(id, str) and id.strip()}) == len(ids):
-            calls = self.model_calls(turn)
-            if not any(call.fault for call in calls):
-                return calls
+        calls = self.model_calls(turn)
+        sound = {c.id for c in calls if not c.fault and isinstance(c.id, str) and c.id.strip()}
+        if len(sound) == len(calls):
+            return calls
         from .mistakes import mend
 
         mend(self, turn, earlier)

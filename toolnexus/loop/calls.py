@@ -84,7 +84,7 @@ def _admit_batch(places: list[Place], index: int) -> list[Place]:
     """
     first = places[index]
     first.unwrap()
-    if first.may_overlap():
+    if first is not places[-1] and first.may_overlap():
         from .batches import admit_neighbours
 
         return admit_neighbours(places, index)

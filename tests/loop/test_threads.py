@@ -52,7 +52,7 @@ def test_a_time_limit_inside_a_rule_ends_the_run(tools, rule):
 
     tools.add("it", **{"needs_approval": True, rule: struck})
     with pytest.raises(SoftTimeLimitExceeded):
-        ScriptedModel([call("it"), "bye"]).client().run("go", tools)
+        ScriptedModel([[call("it"), call("it")], "bye"]).client().run("go", tools)
 
 
 def test_an_overlapped_call_that_is_answered_inline_streams_only_events(tools):

@@ -18,7 +18,7 @@ from ..base.clock import call_with_clock
 from ..base.jsontext import copy_json
 from ..base.pausing import pending_of
 from ..base.types import Tool, ToolResult
-from ..run import history, states
+from ..run import states, transcript
 from ..run.queries import is_blocked, request_of
 from ..run.record import Run
 from ..tools.running import run_tool, to_result
@@ -141,7 +141,7 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
             scope.recorder.keep_lease()
     except BaseException:
         states.take_back_start(call)  # so it is known not to have run
-        history.take_back(place.outermost, noted)
+        transcript.revise(place.outermost, history=place.outermost["history"][:noted])
         raise
     scope.whole_answers.pop(call["key"], None)
     run = partial(call_with_clock, scope.clock, run_tool, tool, args, context, around)

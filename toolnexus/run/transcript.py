@@ -49,7 +49,12 @@ def close_turn(run: Run, dialect: Dialect) -> None:
 def rewrite(run: Run, messages: list[Message], tools: list[JSONObject], dialect: Dialect) -> None:
     """Take a hook's messages and tools. A call that it parted from its result gets one again."""
     messages, tools = dialect.paired(plain_json(messages), INTERRUPTED), plain_json(tools)
-    run.update({"messages": messages, "tools": tools, "revision": run["revision"] + 1})
+    revise(run, messages=messages, tools=tools)
+
+
+def revise(run: Any, **lists: list[JSONObject]) -> None:
+    """Replace lists that otherwise only grow, so that the next request and write start afresh."""
+    run.update(lists, revision=run["revision"] + 1)
 
 
 def _extend(run: Any, additions: Mapping[str, list[Any]], **changes: object) -> None:

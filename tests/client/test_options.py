@@ -40,6 +40,13 @@ def test_assigning_an_option_is_refused(name):
         setattr(ScriptedModel([]).client(), name, None)
 
 
+def test_deleting_an_option_is_refused():
+    client = ScriptedModel([]).client(hooks={"before_tool": deny})
+    with pytest.raises(AttributeError, match=r"with_options\(hooks="):
+        del client.hooks
+    assert client.hooks == {"before_tool": deny}
+
+
 def test_changing_the_hooks_in_place_is_refused():
     client = ScriptedModel([]).client(hooks={"after_llm": print})
     with pytest.raises(TypeError):

@@ -51,12 +51,17 @@ class Options(ModelOptions):
             self._set_up()
 
         def __setattr__(self, name, value):
-            # An option is read once, so a guard assigned later would be silently ignored.
-            if not callable(getattr(type(self), name, None)):  # a test may still patch a method
-                raise AttributeError(
-                    f"a client cannot be changed; use client.with_options({name}=...)"
-                )
+            self._refuse_change(name)
             vars(self)[name] = value
+
+        def __delattr__(self, name):
+            self._refuse_change(name)
+            super().__delattr__(name)
+
+    def _refuse_change(self, name: str) -> None:
+        # An option is read once, so a guard assigned later would be silently ignored.
+        if not callable(getattr(type(self), name, None)):  # a test may still patch a method
+            raise AttributeError(f"a client cannot be changed; use client.with_options({name}=...)")
 
     def _set_up(self) -> None:
         """Make whatever follows from the options, once they have been checked."""

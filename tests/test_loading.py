@@ -22,7 +22,7 @@ def test_the_readme_example_loads_no_feature_that_it_does_not_use(tmp_path):
         agents base.answering base.events base.protocols client.metric_events client.streaming
         dialects.anthropic dialects.matching dialects.parts durable.conversation durable.handoff
         durable.nesting durable.restart loop.approvals loop.batches loop.before_tool loop.hooks
-        loop.inline models.editing models.repairs models.retry models.streams run.fields
+        loop.inline models.editing models.repairs models.streams run.fields
         sources.mcp sources.skills stores.memory tools.schemas.hints transport.proxies
     """.split()  # noqa: SIM905
     for name in unused:
@@ -32,44 +32,68 @@ def test_the_readme_example_loads_no_feature_that_it_does_not_use(tmp_path):
     assert [name for name in unused if f"toolnexus.{name}" in loaded] == []
 
 
+# It imports as little as it can, since a module that it loads would hide a late import of ours.
 NO_DESCRIPTORS = """
-import contextlib, os, resource, signal, socket, threading
-from toolnexus import SQLiteRunStore, StdlibTransport, Toolkit, ToolnexusError, tool
-from toolnexus.base.clock import Deadline
+import contextlib, os, resource, socket, threading
+from toolnexus import SQLiteRunStore, Toolkit, ToolnexusError, create_client, tool
 from toolnexus.testing import ScriptedModel, call
+
+held = []
 
 def use_up_descriptors():
     resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
     with contextlib.suppress(OSError):
         while True:
-            os.open(os.devnull, os.O_RDONLY)
+            held.append(os.open(os.devnull, os.O_RDONLY))
+
+def free_descriptors(failure):
+    while held:
+        os.close(held.pop())
+
+def fail(error):
+    raise error
 
 def run(work, **options):
     def pay():
         use_up_descriptors()
         return work()
-    return ScriptedModel([call("pay"), "ok"]).client().run("?", Toolkit([tool(pay)]), **options)
+    client = ScriptedModel([call("pay"), "ok"]).client()
+    print(client.run("?", Toolkit([tool(pay)]), **options).tool_calls[0]["output"])
+
+def ask(**options):
+    with ScriptedModel(["ok"]).serve() as url:
+        client = create_client(base_url=url, model="m", retry_base_ms=0, **options)
+        use_up_descriptors()
+        try:
+            print(client.run("?").text)
+        finally:
+            free_descriptors(None)
 
 try:
     {}
 except ToolnexusError as error:
-    print(type(error).__name__, error.result and error.result.tool_calls[0]["output"])
+    calls = error.result.tool_calls if error.result else []
+    print(type(error).__name__, *[made["output"] for made in calls])
 """
 
 
 @pytest.mark.parametrize(
     ("code", "wanted"),
     [
-        ("print(run(lambda: {'n': float('nan')}).tool_calls[0]['output'])", '{"n":null}'),
-        ("print(run(lambda: iter([1, 2])).tool_calls[0]['output'])", "[1,2]"),
-        ("stop = threading.Event(); run(lambda: stop.set() or 7, cancel=stop)", "RunCancelled 7"),
-        ("runs = SQLiteRunStore('r.db'); use_up_descriptors(); runs.load('a')", "StoreError None"),
+        ("run(lambda: {'n': float('nan')})", '{"n":null}'),
+        ("run(lambda: iter([1, 2]))", "[1,2]"),
+        ("run(lambda: fail(ValueError('card declined')))", "card declined"),
+        ("run(lambda: fail(ValueError('password=hunter2')))", "password=«redacted»"),
+        ("run(lambda: open(os.devnull))", "[Errno 24] Too many open files: '/dev/null'"),
         (
-            "server = socket.create_server(('127.0.0.1', 0)); use_up_descriptors(); "
-            "url = 'http://%s:%d' % server.getsockname(); "
-            "StdlibTransport().request('GET', url, {}, [], Deadline(), 1)",
-            "NetworkError None",
+            "run(lambda: fail(TimeoutError('slow')))",
+            "slow\nWhether the call's side effects happened is unknown. "
+            "Do not re-run it automatically; check first.",
         ),
+        ("stop = threading.Event(); run(lambda: stop.set() or 7, cancel=stop)", "RunCancelled 7"),
+        ("runs = SQLiteRunStore('r.db'); use_up_descriptors(); runs.load('a')", "StoreError"),
+        ("ask()", "NetworkError"),
+        ("ask(on_error=free_descriptors)", "ok"),
     ],
 )
 def test_results_and_errors_are_whole_when_no_file_can_be_opened(code, wanted, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from typing import TYPE_CHECKING, Literal
 
@@ -165,8 +166,6 @@ def is_interruption(error: BaseException) -> bool:
 
 def interruption_in(error: BaseException) -> BaseException | None:
     """The interruption itself, however deeply the code that it struck has wrapped it."""
-    import signal
-
     installed = (signal.getsignal(number) for number in signal.valid_signals())
     handlers = {_code_of(handler) for handler in installed if callable(handler)}
     for link in causes_of(error):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
+
+from .errors import is_interruption
 
 if TYPE_CHECKING:
     from logging import Logger
@@ -12,8 +14,18 @@ def logger() -> Logger:
     """The logger named after the package, wherever it is vendored.
 
     `logging` is imported only here and only now, since it would add a tenth to a cold start,
-    and most runs log nothing.
+    and most runs log nothing. If the process has no file descriptor left to import it with, the
+    message is dropped, so that it cannot take the place of the failure that it reports.
     """
-    from logging import getLogger
-
+    try:
+        from logging import getLogger
+    except OSError as error:
+        if is_interruption(error):
+            raise
+        return cast("Logger", _Mute())
     return getLogger(__name__.rsplit(".", 2)[0])
+
+
+class _Mute:
+    def __getattr__(self, method: str) -> object:
+        return lambda *message, **options: None

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from itertools import count
 from typing import TYPE_CHECKING, Generic, TypeVar, Union
 
 from ..base.clock import Deadline
-from ..base.errors import ProviderError
+from ..base.errors import ProviderError, interruption_in
 from ..base.logs import logger
 from ..base.replies import Reply
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
 from .body import RequestBody, ToolTexts
 from .options import ModelOptions, RepairMemory
+from .retry import Failed, is_worth_retrying, next_delay_ms, report_retry, spare_model
 
 if TYPE_CHECKING:
     from ..base.protocols import Compact
@@ -22,22 +24,6 @@ if TYPE_CHECKING:
 Prepared = TypeVar("Prepared")
 # The last model that was tried, and its reply or a refusal that a repair might mend.
 Sent = tuple[str, Union[Reply, ProviderError]]
-
-
-class Failed(Exception):
-    """An attempt that may be worth repeating. It never leaves this folder: `error` does.
-
-    Attributes:
-        error: What to raise if the call is given up.
-        status: The HTTP status, or None if no reply came.
-        retryable: Whether to try again. None leaves that to the status.
-        retry_after_ms: The header of that name, as it came.
-    """
-
-    def __init__(self, error: Exception, status: int | None) -> None:
-        self.error, self.status = error, status
-        self.retryable: bool | None = None
-        self.retry_after_ms: str | None = None
 
 
 class BaseModel:
@@ -61,7 +47,7 @@ class BaseModel:
 class BaseExchange(ABC, Generic[Prepared]):
     """One run's model calls. A subclass says how a single attempt is made.
 
-    After a failure, `retry.py` tries the same request again, and then a fallback model. After a
+    After a failure, `send` tries the same request again, and then a fallback model. After a
     refusal, `repairs/mending.py` tries the host's `compact_on_overflow`, and then a repair. If none
     applies, the failure's error is raised.
     """
@@ -126,17 +112,39 @@ class BaseExchange(ABC, Generic[Prepared]):
         mode = schema_mode(self.dialect.name, schema, self.params) if is_on else {}
         self.body.schema_mode = mode
 
-    def send(self, model: str, messages: list[Message]) -> Generator[Event, None, Sent]:
-        """Send the request, and after a failure retry it or try the fallback models."""
-        request, self.spoke = self.prepare(model), False
-        self.deadline.check()
-        try:
-            return model, (yield from self.attempt(request, model, messages))
-        except Failed as caught:
-            failed = caught
-        from .retry import Retries
-
-        return (yield from Retries(self, model).go_on(failed, request, messages))
+    def send(
+        self, model: str, messages: list[Message], tried: tuple[str, ...] = ()
+    ) -> Generator[Event, None, Sent]:
+        """Send the request, retry it, and then go on to a fallback model that was not `tried`."""
+        request, self.spoke, options = self.prepare(model), False, self.options
+        for used in count():
+            self.deadline.check()
+            try:
+                return model, (yield from self.attempt(request, model, messages))
+            except Failed as caught:
+                failed = caught
+            # A signal handler's exception may have been wrapped by the code that it struck.
+            if interruption := interruption_in(failed.error):
+                raise interruption
+            if self.spoke:
+                raise failed.error
+            if not is_worth_retrying(failed, used, options):
+                break
+            if (delay_ms := next_delay_ms(failed, used, options, self.deadline.clock)) is not None:
+                event = report_retry(failed, model, used + 1, options.retries, delay_ms)
+                if self.streaming:
+                    yield event
+                self.deadline.sleep(delay_ms / 1000)
+            elif spare := spare_model(failed, (*tried, model), options):
+                logger().warning("%s is overloaded, so %s is tried", model, spare)
+                if self.streaming:
+                    yield {"type": "fallback", "from": model, "to": spare}
+                return (yield from self.send(spare, messages, (*tried, model)))
+            else:
+                break
+        if failed.status and isinstance(failed.error, ProviderError):
+            return model, failed.error
+        raise failed.error
 
     def repairs(self) -> Repairer:
         """The run's repairer. From now on each body is built whole, so that it can be edited."""

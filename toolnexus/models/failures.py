@@ -1,18 +1,20 @@
-"""Turning a provider's refusal into an error that is safe to log. Loaded on the first failure."""
+"""Reading a provider's refusal: an error that is safe to log, and how long to wait."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timezone
+from email.utils import parsedate_to_datetime
 
 from ..base.errors import NetworkError, ProviderError
 from ..base.types import JSONObject
 from ..transport.contract import Response
 from ..transport.redaction import REDACTED, Redactor
 from .endpoint import Endpoint
-from .exchange import Failed
 from .options import ModelOptions
+from .retry import Failed
 
 _MAX_ERROR_BYTES = 1 << 20
 _EXCERPT_CHARS = 200
@@ -145,3 +147,17 @@ def _status_of(error: JSONObject) -> int:
         if re.search("image|base64", value) and key == "code":  # The Responses API has a dozen.
             return 400
     return 200
+
+
+def seconds_asked(failed: Failed, now: float) -> float | None:
+    """How long the provider asks us to wait, read as its own SDK would (RETRY-15)."""
+    header = str(getattr(failed.error, "retry_after", None) or "").strip()
+    for text, per_second in (((failed.retry_after_ms or "").strip(), 1000), (header, 1)):
+        if re.fullmatch(r"[0-9]{0,20}\.?[0-9]{1,20}", text) and float(text) < 2**31:
+            return float(text) / per_second
+    try:
+        date = parsedate_to_datetime(header)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    wait = date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp() - now
+    return wait if wait > 0 else None  # A past date may only mean that the two clocks differ.

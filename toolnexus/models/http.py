@@ -15,8 +15,9 @@ from ..dialects.dialect import WireDialect
 from ..transport.bodies import limited
 from .body import encode_body
 from .endpoint import Endpoint
-from .exchange import BaseExchange, BaseModel, Failed
+from .exchange import BaseExchange, BaseModel
 from .options import ModelOptions, RepairMemory
+from .retry import Failed
 
 if TYPE_CHECKING:
     from ..transport.contract import HttpTransport, Response

@@ -15,8 +15,9 @@ from ..base.threads import start_thread
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
 from .editing import final_body
-from .exchange import BaseExchange, BaseModel, Failed
+from .exchange import BaseExchange, BaseModel
 from .options import ModelOptions, RepairMemory
+from .retry import Failed
 
 _WIRE_OPTIONS = ("base_url", "api_key", "api_key_env", "http_transport", "style")
 _ANSWER_KEYS = ("content", "tool_calls", "toolCalls", "usage", "finish_reason")

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 
 from ..base.checks import refuse_awaitable
 from ..base.errors import HostFailure, UsageError, is_interruption
-from ..base.logs import logger
 from ..base.pausing import pending_of
 from ..base.types import JSONObject, Tool, ToolContext, ToolResult
+from .failures import failure_result
 from .outputs import as_text
 
 
@@ -35,7 +35,7 @@ def run_tool(
         if outcome is None or is_interruption(error):  # `around` failed before the tool began
             raise
         if isinstance(outcome, ToolResult):
-            return _failure(tool, error, ctx, has_returned=True), error
+            return failure_result(tool, error, ctx, has_returned=True), error
     except HostFailure:
         pass
     if isinstance(outcome, ToolResult):
@@ -45,14 +45,7 @@ def run_tool(
     assert outcome is not None
     if not isinstance(outcome, Exception) or is_interruption(outcome):
         raise outcome
-    return _failure(tool, outcome, ctx, has_returned=False), outcome
-
-
-def _failure(tool: Tool, error: Exception, ctx: ToolContext, has_returned: bool) -> ToolResult:
-    from .failures import failure_result
-
-    logger().error("tool %s raised, and the model is told so", tool.name, exc_info=error)
-    return failure_result(error, ctx, tool.read_only, has_returned)
+    return failure_result(tool, outcome, ctx, has_returned=False), outcome
 
 
 def to_result(returned: object) -> ToolResult:

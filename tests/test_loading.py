@@ -46,7 +46,7 @@ def use_up_descriptors():
         while True:
             held.append(os.open(os.devnull, os.O_RDONLY))
 
-def free_descriptors(failure):
+def free_descriptors(failure=None):
     while held:
         os.close(held.pop())
 
@@ -67,7 +67,7 @@ def ask(**options):
         try:
             print(client.run("?").text)
         finally:
-            free_descriptors(None)
+            free_descriptors()
 
 try:
     {}
@@ -98,3 +98,18 @@ except ToolnexusError as error:
 )
 def test_results_and_errors_are_whole_when_no_file_can_be_opened(code, wanted, tmp_path):
     assert printed_by(NO_DESCRIPTORS.format(code), tmp_path).strip() == wanted
+
+
+@pytest.mark.parametrize("id", ["chat", None])
+def test_a_failed_run_is_cleared_up_when_no_file_can_be_opened(id, tmp_path):
+    lines = [
+        "runs, stop = SQLiteRunStore('r.db'), threading.Event()",
+        "pay = tool(lambda: use_up_descriptors() or stop.set() or 'paid', name='pay')",
+        "client = ScriptedModel([call('pay')]).client(runs=runs)",
+        "with contextlib.suppress(ToolnexusError):",
+        f"    client.ask('?', Toolkit([pay]), id={id!r}, cancel=stop)",
+        "free_descriptors()",
+        "print(runs.unfinished(), [m['content'] for m in (client.store.get('chat') or [])[-1:]])",
+    ]
+    printed = printed_by(NO_DESCRIPTORS.format("\n    ".join(lines)), tmp_path)
+    assert printed.strip() == ("[] ['paid']" if id else "[] []")

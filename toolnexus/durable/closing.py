@@ -6,11 +6,11 @@ from ..base.collector import free_if_dropped
 from ..base.errors import ConversationPending
 from ..base.types import Message, Request
 from ..loop.scope import Scope
-from ..run import history, states, transcript
-from ..run.queries import request_of, waiting
+from ..run import states
 from ..stores.runs import RunStore, RunSummary
 from .conversation import StoredConversation
 from .journal import Journal
+from .keeper import begin_closing
 
 
 def close_earlier_runs(
@@ -42,45 +42,10 @@ def close_run(
     if journal and journal.run["status"] in ("running", "pending", "closing"):
         journal.check_free()
         is_behind = chat is not None and chat.is_behind(journal.run, scope.model.dialect)
-        _begin_closing(journal, scope, chat if is_behind else None)
+        begin_closing(journal.run, scope, chat if is_behind else None)
         if chat and is_behind:
             journal.write(hold=False)
             chat.save(journal.run["messages"])
         states.close(journal.run)
         journal.write(hold=False)
     return journal.run["messages"] if journal else None
-
-
-def discard_run(
-    journal: Journal, scope: Scope, chat: StoredConversation | None, messages: list[Message]
-) -> None:
-    """Save a failed run's messages to `chat`, which the caller holds, and then delete its record.
-
-    The record is first stored as "closing". If it could still be taken over, it might run a call
-    of which the conversation says "not run". If the conversation then cannot be saved, no sweep
-    revives the record, and the next ask brings the conversation up to date from it.
-    """
-    if journal.has_let_go():
-        return
-    _begin_closing(journal, scope, chat)
-    if chat:
-        journal.write(hold=False)
-        if chat.is_unchanged(journal.run):
-            chat.save(messages)
-    states.close(journal.run)
-    journal.delete()
-
-
-def _begin_closing(journal: Journal, scope: Scope, chat: StoredConversation | None) -> None:
-    """Give each unfinished call its last outcome, and mark the run as one that nobody may resume.
-
-    This is stored before the conversation is saved. Otherwise a crash between the two would leave
-    a request that can still be approved, in a conversation which says that its call was not run.
-    """
-    run = journal.run
-    for call in waiting(run):
-        history.note(run, scope.clock.now(), "closed", call, request_id=request_of(call)["id"])
-    transcript.close_turn(run, scope.model.dialect)
-    states.begin_closing(run)
-    if chat:
-        chat.expect(run, run["messages"])

@@ -25,6 +25,8 @@ from ..base.errors import RunBusy, is_interruption
 from ..base.logs import logger
 from ..base.types import RunResult
 from ..loop.scope import Recorder, Route, Scope
+from ..run import history, states, transcript
+from ..run.queries import request_of, waiting
 from ..run.record import Run
 from ..run.results import result_of
 
@@ -142,11 +144,35 @@ class Keeper(Recorder):
         self.journal = None
 
     def _discard(self, scope: Scope, so_far: RunResult) -> None:
-        """Save what a failed run did to its conversation (MEM-5), and leave no record of it."""
-        chat = self.chat if self.chat and self.chat.is_held else None
-        if self.journal:
-            from .closing import discard_run
+        """Save what a failed run did to its conversation (MEM-5), and leave no record of it.
 
-            discard_run(self.journal, scope, chat, so_far.messages)
-        elif chat and chat.is_unchanged(self.run):
+        The record is first stored as "closing". If it could still be taken over, it might run a
+        call of which the conversation says "not run". If the conversation then cannot be saved, no
+        sweep revives the record, and the next ask brings the conversation up to date from it.
+        """
+        journal, chat = self.journal, self.chat if self.chat and self.chat.is_held else None
+        if journal and journal.has_let_go():
+            return
+        if journal:
+            begin_closing(self.run, scope, chat)
+            if chat:
+                journal.write(hold=False)
+        if chat and chat.is_unchanged(self.run):
             chat.save(so_far.messages)
+        if journal:
+            states.close(self.run)
+            journal.delete()
+
+
+def begin_closing(run: Run, scope: Scope, chat: StoredConversation | None) -> None:
+    """Give each unfinished call its last outcome, and mark the run as one that nobody may resume.
+
+    This is stored before the conversation is saved. Otherwise a crash between the two would leave
+    a request that can still be approved, in a conversation which says that its call was not run.
+    """
+    for call in waiting(run):
+        history.note(run, scope.clock.now(), "closed", call, request_id=request_of(call)["id"])
+    transcript.close_turn(run, scope.model.dialect)
+    states.begin_closing(run)
+    if chat:
+        chat.expect(run, run["messages"])

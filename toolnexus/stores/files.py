@@ -50,7 +50,11 @@ class FileConversationStore:
         self._capitalised: dict[str, str] | None = None  # names with capitals, by their lower case
 
     def get(self, id: str) -> list[Message] | None:
-        """The messages of the conversation `id`, or None if there is none."""
+        """The messages of the conversation `id`, or None if there is none.
+
+        Raises:
+            StoreError: Its file cannot be read, or is not a saved conversation.
+        """
         with _failing_as("read", self._plain(id)):
             path = self._find(id)
         if path is None:

@@ -7,7 +7,7 @@ code for a client's forty options would take a twentieth of a cold start.
 from __future__ import annotations
 
 from inspect import Parameter, Signature
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 T = TypeVar("T")
 
@@ -20,23 +20,12 @@ if TYPE_CHECKING:
 else:
 
     def keyword_options(cls):
-        """Note the class's options, after those of its base. Its attributes are their defaults."""
-        cls._option_hints = {**getattr(cls, "_option_hints", {}), **cls.__annotations__}
+        """List the class's options, after those of its base, as `inspect` and `help` show them."""
+        options = dict(getattr(cls, "__signature__", Signature()).parameters)
+        for name, hint in cls.__annotations__.items():
+            value = getattr(cls, name, Parameter.empty)  # the class's attributes are the defaults
+            options[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=value, annotation=hint)
+        cls.__signature__ = Signature(options.values())
         if cls.__init__ is object.__init__:
-            cls.__init__ = lambda self, **options: vars(self).update(options)
-        cls.__signature__ = _LazySignature(cls)
+            cls.__init__ = lambda self, **given: vars(self).update(given)
         return cls
-
-
-class _LazySignature:
-    """What `inspect.signature` and `help` show for the class."""
-
-    def __init__(self, options: Any) -> None:
-        self._options = options  # A subclass may hide a default behind a property.
-
-    def __get__(self, instance: object, owner: type) -> Signature:
-        parameters = []
-        for name, hint in self._options._option_hints.items():
-            value = getattr(self._options, name, Parameter.empty)
-            parameters += [Parameter(name, Parameter.KEYWORD_ONLY, default=value, annotation=hint)]
-        return Signature(parameters)

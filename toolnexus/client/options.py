@@ -45,7 +45,7 @@ class Options(ModelOptions):
     if not TYPE_CHECKING:  # which is shown a parameter for each option, as `inspect` is
 
         def __init__(self, **options):
-            check_names(options, self._option_hints, "option")
+            check_names(options, Options.__signature__.parameters, "option")
             vars(self).update(options, _given=options)
             self._check(options)
             self._set_up()

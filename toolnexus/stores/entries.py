@@ -7,6 +7,8 @@ record, or a list of changes to it. docs/stores.md describes the format.
 from __future__ import annotations
 
 import json
+from functools import reduce
+from operator import getitem
 from typing import Any
 from zlib import crc32
 
@@ -49,21 +51,15 @@ def apply(record: Any, data: Any) -> Any:
         return data
     for kind, path, *rest in data:
         if kind == "set":
-            (_find(record, path[:-1])[path[-1]],) = rest
+            (reduce(getitem, path[:-1], record)[path[-1]],) = rest
         elif kind == "delete":
-            del _find(record, path[:-1])[path[-1]]
+            del reduce(getitem, path[:-1], record)[path[-1]]
         elif kind == "tail":
             start, items = rest
-            _find(record, path)[start:] = items
+            reduce(getitem, path, record)[start:] = items
         else:
             raise ValueError(f"unknown change {kind!r}")
     return record
-
-
-def _find(value: Any, path: list[Any]) -> Any:
-    for key in path:
-        value = value[key]
-    return value
 
 
 def _unseal(entry: str, run_id: str) -> Any:

@@ -75,7 +75,6 @@ class Lifecycle:
         self.scope, self.keeper, self.toolkit_for = scope, keeper, toolkit_for
         self.before: RunResult | None = None
         self.so_far: RunResult | None = None
-        self._is_claim_put_off = False  # until the write that starts the first call
 
     @property
     def run(self) -> Run:
@@ -150,8 +149,7 @@ class Lifecycle:
                 continue
             keeper.journal = journal
             try:
-                self._is_claim_put_off = claim.may_wait_for_first_call(run)
-                if not self._is_claim_put_off:
+                if not claim.may_wait_for_first_call(run):
                     journal.write()
                 break
             except RunBusy:  # another worker wrote first, so look at what it did
@@ -181,8 +179,9 @@ class Lifecycle:
                     try:
                         return (yield from self.carry_out())
                     except RunBusy:
+                        # A run that was taken up is unwritten only while its claim is put off.
                         journal = self.keeper.journal
-                        if not (self._is_claim_put_off and journal and not journal.has_written):
+                        if not (self.before and journal and not journal.has_written):
                             raise
                     # The claim lost its race and nothing has run, so look at what the winner did.
                     self.keeper.journal = self.so_far = None

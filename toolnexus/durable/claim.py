@@ -18,7 +18,7 @@ from ..loop.nesting import Nesting
 from ..loop.place import Place
 from ..loop.scope import Scope
 from ..run import history, states
-from ..run.queries import APPROVING, WAITING, request_of, walk
+from ..run.queries import APPROVING, request_of, waiting, walk
 from ..run.record import Call, Run
 from ..run.results import result_of
 from ..stores.runs import RunStore
@@ -28,8 +28,8 @@ from .journal import Journal
 if TYPE_CHECKING:
     from .conversation import StoredConversation
 
-# By request id, the calls that wait on it, each with the run that it belongs to.
-Waiters = dict[str, list[tuple[Run, Call]]]
+# By request id, the calls that wait on it.
+Waiters = dict[str, list[Call]]
 # Gives the toolkit of a stored run that has an owner.
 ToolkitFor = Callable[[Run], Toolkit]
 
@@ -79,16 +79,16 @@ class Claim:
         self._take_output(run)
         fresh = [(answer, waiters[answer.id]) for answer in answers if answer.id in waiters]
         places = places_by_key(run, scope)
-        holding_data = [(a, *calls[0]) for a, calls in fresh if has_unstored_data(calls[0][1], a)]
+        holding_data = [(a, calls[0]) for a, calls in fresh if has_unstored_data(calls[0], a)]
         for answer, calls in fresh:
-            run["verdicts"][answer.id] = self._verdict(answer, calls[0][1])
-            for index, (_, call) in enumerate(calls):
+            run["verdicts"][answer.id] = self._verdict(answer, calls[0])
+            for index, call in enumerate(calls):
                 self._apply(places[call["key"]], answer, is_first=index == 0)
-        for answer, owner, call in holding_data:
+        for answer, call in holding_data:
             from .unstored import check_can_start
 
-            check_can_start(answer, owner, call)
-        for _, call in walk(run):
+            check_can_start(answer, places[call["key"]].run, call)
+        for call in walk(run):
             _check_tool(call, places[call["key"]].tool)
         states.go_on(run)
 
@@ -119,7 +119,7 @@ class Claim:
         )
 
     def _recover(self, run: Run) -> None:
-        for _, call in walk(run):
+        for call in walk(run):
             if call["state"] == "started" and not call["read_only"]:
                 history.note(run, self._scope.clock.now(), "interrupted", call)
         states.recover(run)
@@ -127,7 +127,7 @@ class Claim:
     def _declines_of_expired(self, waiters: Waiters) -> list[Answer]:
         """A resume with no answers refuses each request that it is too late for (GATE-13)."""
         now = self._scope.clock.now()
-        requests = [Request.from_dict(request_of(calls[0][1])) for calls in waiters.values()]
+        requests = [Request.from_dict(request_of(calls[0])) for calls in waiters.values()]
         return [Answer(r.id, False, reason="expired") for r in requests if r.has_expired(now)]
 
     def _verdict(self, answer: Answer, call: Call) -> JSONObject:
@@ -190,9 +190,9 @@ class Claim:
 
 def _waiters(run: Run) -> Waiters:
     waiters: Waiters = {}
-    for owner, call in walk(run):
-        if call["state"] in WAITING and call["is_shown"]:
-            waiters.setdefault(request_of(call)["id"], []).append((owner, call))
+    for call in waiting(run):
+        if call["is_shown"]:
+            waiters.setdefault(request_of(call)["id"], []).append(call)
     return waiters
 
 

@@ -27,7 +27,7 @@ def prepare_halt(run: Run, scope: Scope) -> RunResult:
 
 def _show_requests(run: Run, scope: Scope) -> None:
     """Give each request that is new at this halt the form in which the host can answer it."""
-    for _, call in walk(run):
+    for call in walk(run):
         states.ask_again_if_data_is_lost(call)
     taken, shared = set(run["requests"]), _shared_fields(run)
     for call in waiting(run):

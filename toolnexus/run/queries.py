@@ -18,17 +18,17 @@ def unfinished_calls(run: Run) -> Iterator[Call]:
     return (calls[i] for i in range(run["settled"], len(calls)) if calls[i]["state"] != "done")
 
 
-def walk(run: Run) -> Iterator[tuple[Run, Call]]:
-    """Every call with no result yet, nested ones too, each with the run that it belongs to."""
+def walk(run: Run) -> Iterator[Call]:
+    """Every call with no result yet, nested ones too, in call order."""
     for call in unfinished_calls(run):
-        yield run, call
+        yield call
         if call["child"]:
             yield from walk(call["child"])
 
 
 def waiting(run: Run) -> Iterator[Call]:
     """Every call that waits on a request of its own, nested ones too, in call order."""
-    return (call for _, call in walk(run) if call["state"] in WAITING)
+    return (call for call in walk(run) if call["state"] in WAITING)
 
 
 def request_of(call: Call) -> JSONObject:
@@ -43,7 +43,7 @@ def open_requests(run: Run) -> list[JSONObject]:
     That includes one whose answer has data that no tool has used yet, since a crash would lose it.
     """
     requests: dict[str, JSONObject] = {}
-    for _, call in walk(run):
+    for call in walk(run):
         given, state = call["grant"], call["state"]
         is_at_risk = given and given["is_partial"] and state not in ("started", "delegated")
         if call["is_shown"] and (state in WAITING or is_at_risk):

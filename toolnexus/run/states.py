@@ -216,7 +216,7 @@ def recover(run: Run) -> None:
     A started call may or may not have done its work. One that only reads simply runs again. Any
     other never does: its result tells the model that the outcome is unknown.
     """
-    for _, call in walk(run):
+    for call in walk(run):
         if call["state"] == "started" and call["read_only"]:
             take_back_start(call)
         elif call["state"] == "started":

@@ -95,8 +95,7 @@ def places_by_key(run: Run, scope: Scope) -> dict[str, Place]:
         if call["via"]:
             from .wrappers import look_inside
 
-            found = look_inside(place)
-            place.tool = found[0] if found else place.tool
+            place.tool = look_inside(place) or place.tool
         if child := call["child"]:
             nesting = place.tool and place.tool.execute
             toolkit = nesting.toolkit_for(child) if isinstance(nesting, Nesting) else None

@@ -14,10 +14,10 @@ from ..run import states
 from .place import Place
 
 
-def look_inside(place: Place) -> tuple[Tool, JSONObject] | None:
-    """The real tool and its arguments, if the wrapper can find them now. This changes nothing."""
+def look_inside(place: Place) -> Tool | None:
+    """The real tool, if the wrapper can find it now. This changes nothing."""
     layers = _layers(place)
-    return layers[-1] if layers else None
+    return layers[-1][0] if layers else None
 
 
 def _layers(place: Place) -> list[tuple[Tool, JSONObject]]:

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..base.errors import UsageError
 from ..base.jsontext import encode, plain_json
-from ..base.types import ContentPart, Request, RunResult, ToolResult
+from ..base.types import CallReport, ContentPart, JSONObject, Request, RunResult, ToolResult
 from .queries import APPROVING, open_requests
 from .record import Call, Run
 
 if TYPE_CHECKING:
     from ..base.protocols import Dialect
-    from ..base.types import CallReport, JSONObject
     from .fields import Result
 
 # The ports fix the first text (MEM-5).

@@ -8,6 +8,7 @@ import pytest
 from toolnexus import (
     AlreadyAnswered,
     Answer,
+    Clock,
     FileConversationStore,
     InMemoryConversationStore,
     ProviderError,
@@ -224,3 +225,14 @@ def test_a_start_whose_write_failed_is_not_in_the_history(app, was_stored):
     assert app.client.resume(yes(halt.pending), app.tools).status == "done"
     events = [entry["event"] for entry in app.runs.history(halt.run_id)]
     assert events == ["asked", "answered", "started", "finished"] and app.effects == ["pay-1"]
+
+
+def test_a_fresh_run_whose_id_is_taken_is_not_begun_again(tools):
+    class OneId(Clock):
+        def run_id(self):
+            return "run-1"
+
+    client = ScriptedModel([call("pay"), call("pay")]).client(clock=OneId())
+    client.run("go", tools)
+    with pytest.raises(RunBusy, match="taken over run run-1"):
+        client.run("go", tools)

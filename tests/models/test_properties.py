@@ -8,7 +8,9 @@ from hypothesis import given, settings, strategies as st
 from toolnexus import ProviderError, ToolResult
 from toolnexus.dialects.dialect import dialect_named
 from toolnexus.models import body as body_module
-from toolnexus.models.body import RequestBody, ToolTexts
+from toolnexus.models.body import RequestBody
+from toolnexus.models.exchange import BaseModel
+from toolnexus.models.options import ModelOptions
 
 from ..dialects.test_openai import KEPT
 from . import wire
@@ -144,8 +146,7 @@ def test_last_turn_of_another_port_s_halt(style):
 
 
 def new_body(style="openai"):
-    dialect = dialect_named(style)
-    return RequestBody(dialect, {}, False, None, ToolTexts(dialect, None))
+    return RequestBody(BaseModel(dialect_named(style), ModelOptions(model="m"), {}), {}, False)
 
 
 def sent(body, messages, tools, edited):

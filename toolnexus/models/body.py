@@ -8,62 +8,35 @@ from typing import TYPE_CHECKING
 from ..base.errors import UsageError
 from ..base.jsontext import encode, simplify
 from ..base.types import JSONObject, Message
-from ..dialects.dialect import WireDialect
 
 if TYPE_CHECKING:
-    from ..dialects.caching import PromptCache
+    from .exchange import BaseModel
 
 _encode_strictly = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), default=simplify, allow_nan=False
 ).encode
 
 
-class ToolTexts:
-    """Encodes tool definitions. A toolkit gives each of its runs the same list, so one is kept."""
-
-    def __init__(self, dialect: WireDialect, cache: PromptCache | None) -> None:
-        self._dialect, self._cache = dialect, cache
-        self._last: tuple[object, bytes] = None, b""
-
-    def of(self, tools: list[JSONObject], edited: bool) -> bytes:
-        """The text of the array, without its brackets. Unless `edited`, a list never changes."""
-        last = self._last
-        if edited or last[0] is not tools:
-            wire = self._dialect.tools_to_wire(tools)
-            text = encode_body(self._cache.tools(wire) if self._cache else wire)[1:-1]
-            last = self._last = tools, text
-        return last[1]
-
-
 class RequestBody:
     """The body of a run's next request.
 
     Args:
-        dialect: The wire format.
+        model: Has the wire format, the cache marks, and the tools that an earlier run encoded.
         params: Keys that replace the dialect's own. A value of None removes a key.
         streaming: Whether to ask for a stream.
-        cache: Adds the marks of the `prompt_cache` option.
-        tool_texts: What the client's earlier runs have encoded.
 
     Attributes:
         schema_mode: The keys that hold the answer to a schema, merged with the host's own.
     """
 
-    def __init__(
-        self,
-        dialect: WireDialect,
-        params: JSONObject,
-        streaming: bool,
-        cache: PromptCache | None,
-        tool_texts: ToolTexts,
-    ) -> None:
+    def __init__(self, model: BaseModel, params: JSONObject, streaming: bool) -> None:
         # What the text before the messages was made for, and that text.
         self._start: tuple[object, bytes] = None, b""
-        self._dialect, self._params, self._streaming = dialect, params, streaming
-        self._cache, self._tool_texts = cache, tool_texts
+        self._model, self._params, self._streaming = model, params, streaming
+        self._dialect, self._cache = model.dialect, model.cache
         self.schema_mode: JSONObject = {}
         self._system = ""
-        self._tools: bytes | None = None  # A JSON array's text, without its brackets.
+        self._tools = b""  # A JSON array's text, without its brackets.
         self._blocks: list[bytes] = []  # The same for the messages, in pieces.
         self._newest: list[Message] = []  # The last message, if it is held back for a cache mark.
         self._taken = 0  # How many of the transcript's messages those two hold.
@@ -73,8 +46,8 @@ class RequestBody:
     ) -> None:
         """Take in what has changed since the last request. `Exchange.ask` has the arguments."""
         dialect, cache, self._system = self._dialect, self._cache, system
-        if edited or self._tools is None:
-            self._tools = self._tool_texts.of(tools, edited)
+        if edited or not self._taken:
+            self._tools = self._encode_tools(tools, edited)
             self._blocks, self._newest, self._taken = [], [], 0
         rounds = dialect.rounds(messages[self._taken :])
         new = [sent for turn, after in rounds for sent in dialect.to_wire(turn, after)]
@@ -91,7 +64,6 @@ class RequestBody:
 
     def pieces(self, model: str, *, is_final: bool = True) -> list[bytes]:
         """The bytes to send to a model. Unless `is_final`, the last cache mark is left out."""
-        assert self._tools is not None
         made_for = model, self._system, bool(self._tools), self.schema_mode
         if self._start[0] != made_for:
             self._start = made_for, self._encode_start(model)
@@ -102,6 +74,15 @@ class RequestBody:
 
     def _as_block(self, messages: list[Message]) -> list[bytes]:
         return [(b"," if self._blocks else b"") + encode_body(messages)[1:-1]] if messages else []
+
+    def _encode_tools(self, tools: list[JSONObject], edited: bool) -> bytes:
+        """The text of the array, without its brackets. Unless `edited`, a list never changes."""
+        last = self._model.last_tools
+        if edited or last[0] is not tools:
+            wire = self._dialect.tools_to_wire(tools)
+            text = encode_body(self._cache.tools(wire) if self._cache else wire)[1:-1]
+            last = self._model.last_tools = tools, text
+        return last[1]
 
     def _encode_start(self, model: str) -> bytes:
         settings = self._dialect.settings(self._system, bool(self._tools), self._streaming)

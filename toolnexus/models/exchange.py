@@ -13,7 +13,7 @@ from ..base.logs import logger
 from ..base.replies import Reply
 from ..base.types import Event, JSONObject, Message
 from ..dialects.dialect import WireDialect
-from .body import RequestBody, ToolTexts
+from .body import RequestBody
 from .options import ModelOptions, RepairMemory
 from .retry import Failed, is_worth_retrying, next_delay_ms, report_retry, spare_model
 
@@ -41,7 +41,8 @@ class BaseModel:
             from ..dialects.caching import PromptCache
 
             self.cache = PromptCache(dialect.name, options.prompt_cache)
-        self.tool_texts = ToolTexts(dialect, self.cache)
+        # A toolkit gives each of its runs the same list of tools, so one is kept with its text.
+        self.last_tools: tuple[object, bytes] = None, b""
 
 
 class BaseExchange(ABC, Generic[Prepared]):
@@ -63,7 +64,7 @@ class BaseExchange(ABC, Generic[Prepared]):
         self.model, self.dialect, self.options = model, model.dialect, model.options
         self.deadline, self.streaming, self.verbatim = deadline, streaming, verbatim
         self.params = {**(params or {}), **model.request_params}
-        self.body = RequestBody(self.dialect, self.params, streaming, model.cache, model.tool_texts)
+        self.body = RequestBody(model, self.params, streaming)
         self.repairer: Repairer | None = None
         # Once the consumer has some of a reply's text, another attempt would repeat that text.
         self.spoke = False

@@ -112,7 +112,13 @@ def _define(fn: Callable[..., object], /, **options: Any) -> object:
         raise UsageError(f"tool {name!r} is a generator: `return` its whole result, not `yield`")
 
     def build(function: F) -> FunctionTool[F]:
-        execute = partial(_execute, name, function, parameters)
+        def execute(args: JSONObject | None = None, ctx: ToolContext | None = None) -> ToolResult:
+            try:
+                values = parameters.convert(args or {})
+            except Mismatch as mismatch:
+                return ToolResult(f"Invalid arguments for {name}: {mismatch}", True)
+            return to_result(parameters.call(function, values, ctx))
+
         made = FunctionTool(**options, execute=execute, check=parameters.convert, function=function)
         check_tool(made)
         if callable(made.needs_approval) or callable(made.concurrency_safe):
@@ -128,17 +134,3 @@ def _define(fn: Callable[..., object], /, **options: Any) -> object:
     from ..tools.schemas.callables import Method
 
     return Method(fn, build)
-
-
-def _execute(
-    name: str,
-    function: Callable[..., object],
-    parameters: Parameters,
-    args: JSONObject | None = None,
-    ctx: ToolContext | None = None,
-) -> ToolResult:
-    try:
-        values = parameters.convert(args or {})
-    except Mismatch as mismatch:
-        return ToolResult(f"Invalid arguments for {name}: {mismatch}", True)
-    return to_result(parameters.call(function, values, ctx))

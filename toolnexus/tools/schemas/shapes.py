@@ -176,7 +176,7 @@ def record(
         hidden: Names that `rest` refuses too, because the host fills those parameters.
     """
     properties = {field.name: field.shape.schema for field in fields}
-    required = [field.name for field in fields if field.required]
+    required = {field.name: field.shape.wanted for field in fields if field.required}
     # Fields with fixed values are checked first, since they often tell a union's options apart.
     # Otherwise each wrong option would convert the nested fields, in exponential time.
     steps = [
@@ -195,8 +195,7 @@ def record(
                         converted[name] = convert_other(name, value[name])
             for name in required:
                 if name not in value:
-                    wanted = next(field.shape.wanted for field in fields if field.name == name)
-                    raise Mismatch(f"missing; expected {wanted}")
+                    raise Mismatch(f"missing; expected {required[name]}")
             for name, convert_field, null_is_absent in steps:
                 if name in value and not (null_is_absent and value[name] is None):
                     converted[name] = convert_field(value[name])
@@ -212,7 +211,7 @@ def record(
 
     schema: JSONSchema = {"type": "object", "properties": properties}
     if required:
-        schema["required"] = required
+        schema["required"] = list(required)
     if rest is not ANY:
         schema["additionalProperties"] = rest.schema if rest else False
     return Shape(schema, convert, "an object", (dict,))

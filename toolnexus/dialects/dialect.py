@@ -173,10 +173,6 @@ class WireDialect(ABC):
         """A turn's calls as the transcript holds them, not copied."""
         return [call for message in turn for call in self.calls_in(message)]
 
-    def ids_of(self, turn: list[Message]) -> list[object]:
-        """The id of each of a turn's calls, usable or not."""
-        return [call.get(self.call_key) for call in self.calls_of(turn)]
-
     def split_all(self, after: list[Message]) -> tuple[list[JSONObject], list[Message]]:
         """The results in the messages after a turn, and those messages without them."""
         results: list[JSONObject] = []

@@ -22,7 +22,7 @@ def paired(dialect: WireDialect, messages: list[Message], filler: ToolResult) ->
     mended: list[Message] = []
     changed = False
     for turn, after in dialect.rounds(messages):
-        ids = dialect.ids_of(turn)
+        ids = _ids_of(dialect, turn)
         results, rest = dialect.split_all(after)
         if (ids or results) and not _is_sound(dialect, ids, results, after):
             changed = True
@@ -31,6 +31,11 @@ def paired(dialect: WireDialect, messages: list[Message], filler: ToolResult) ->
             after = dialect.gather(results) + rest
         mended += turn + after
     return mended if changed else messages
+
+
+def _ids_of(dialect: WireDialect, turn: list[Message]) -> list[object]:
+    """The id of each of a turn's calls, usable or not."""
+    return [call.get(dialect.call_key) for call in dialect.calls_of(turn)]
 
 
 def _is_sound(
@@ -57,11 +62,11 @@ def _match(
     for result in results:
         waiting.setdefault(str(result.get(dialect.result_key)), deque()).append(result)
     turn = copy_json(turn)
-    queues = [waiting.get(str(id)) for id in dialect.ids_of(turn)]
+    queues = [waiting.get(str(id)) for id in _ids_of(dialect, turn)]
     mend_ids(dialect, turn, earlier)
     return turn, {
         str(id): {**queue.popleft(), dialect.result_key: id} if queue else None
-        for id, queue in zip(dialect.ids_of(turn), queues)
+        for id, queue in zip(_ids_of(dialect, turn), queues)
     }
 
 
@@ -86,7 +91,7 @@ def _read_result(dialect: WireDialect, entry: JSONObject) -> ToolResult:
 
 def mend_ids(dialect: WireDialect, turn: list[Message], earlier: list[Message]) -> None:
     """Replace, in place, each call id that is empty or repeated within the turn."""
-    seen, spare = set(), _spare_ids(earlier, set(map(str, dialect.ids_of(turn))))
+    seen, spare = set(), _spare_ids(earlier, set(map(str, _ids_of(dialect, turn))))
     for call in dialect.calls_of(turn):
         id = call.get(dialect.call_key)
         if not isinstance(id, str) or not id.strip() or id in seen:

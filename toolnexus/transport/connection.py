@@ -9,15 +9,16 @@ import socket
 import ssl
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from http.client import HTTPException, HTTPResponse, IncompleteRead
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
 from ..base.clock import Deadline
 from ..base.errors import ToolnexusError, interruption_in, is_interruption
 from .waiting import BLOCK_BYTES, Silence, broke, next_slice, went_silent
-from .wire import Origin
+from .wire import Origin, Url, encode_head
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -185,6 +186,27 @@ class HttpConnection(io.BufferedReader):
         self.process = os.getpid()
         self.idle_since = 0.0
 
+    def exchange(
+        self, method: str, url: Url, fields: dict[str, str], body: Sequence[bytes | bytearray]
+    ) -> HTTPResponse:
+        """Send a request whose `fields` have been checked, and read the head of its reply."""
+        target, size = url.target, sum(map(len, body))
+        if size or method not in ("GET", "HEAD"):
+            fields["Content-Length"] = str(size)
+        if self.proxy_headers is not None:
+            target = url.absolute()
+            fields.update(self.proxy_headers)
+        pieces = [encode_head(method, target, fields), *body]
+        try:
+            for packet in _packets(pieces) if size > BLOCK_BYTES else [b"".join(pieces)]:
+                self.sock.send(packet)
+        except (ConnectionError, ssl.SSLEOFError):
+            # A server may refuse a long body and hang up. Its reply says why.
+            reply = self.read_head(method)
+            reply.will_close = True
+            return reply
+        return self.read_head(method)
+
     def read_head(self, method: str) -> HTTPResponse:
         """Read a reply's status and headers, skipping any interim reply."""
         while True:
@@ -213,6 +235,13 @@ class HttpConnection(io.BufferedReader):
 
     def flush(self) -> None:
         """Do nothing: a dropped reply flushes its file, which may have been collected first."""
+
+
+def _packets(pieces: Sequence[bytes | bytearray]) -> Iterator[bytes | bytearray]:
+    """Small pieces joined, to save system calls; large ones as they are, to save copying."""
+    for is_large, alike in groupby(pieces, lambda piece: len(piece) > BLOCK_BYTES):
+        run = list(alike)
+        yield from run if is_large else [b"".join(run)]
 
 
 class Pool:

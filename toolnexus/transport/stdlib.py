@@ -8,14 +8,13 @@ import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from http.client import HTTPResponse, IncompleteRead
-from itertools import groupby
 from typing import Callable
 
 from ..base.clock import Deadline
 from ..base.errors import ToolnexusError, is_interruption
 from .connection import Address, BoundedSocket, HttpConnection, Pool
 from .waiting import BLOCK_BYTES, CLOSE_GRACE, CONNECT_SECONDS, broke, closed_early
-from .wire import Origin, Url, check_method, encode_head, names_a_proxy, parse_url, request_headers
+from .wire import Origin, Url, check_method, names_a_proxy, parse_url, request_headers
 
 
 class StdlibTransport:
@@ -69,7 +68,7 @@ class StdlibTransport:
         sock = connection.sock
         sock.deadline, sock.silence = deadline, read_timeout
         try:
-            reply = _exchange(connection, method, place, fields, body)
+            reply = connection.exchange(method, place, fields, body)
         except BaseException as error:
             raise sock.abandon(place.origin, error) from None
         return StdlibResponse(reply, connection, self._pool)
@@ -121,38 +120,6 @@ def _resolve(origin: Origin) -> Sequence[Address]:
         if is_interruption(error):
             raise
         raise broke(origin.address, error) from None
-
-
-def _exchange(
-    connection: HttpConnection,
-    method: str,
-    url: Url,
-    fields: dict[str, str],
-    body: Sequence[bytes | bytearray],
-) -> HTTPResponse:
-    target, size = url.target, sum(map(len, body))
-    if size or method not in ("GET", "HEAD"):
-        fields["Content-Length"] = str(size)
-    if connection.proxy_headers is not None:
-        target = url.absolute()
-        fields.update(connection.proxy_headers)
-    pieces = [encode_head(method, target, fields), *body]
-    try:
-        for packet in _packets(pieces) if size > BLOCK_BYTES else [b"".join(pieces)]:
-            connection.sock.send(packet)
-    except (ConnectionError, ssl.SSLEOFError):
-        # A server may refuse a long body and hang up. Its reply says why.
-        reply = connection.read_head(method)
-        reply.will_close = True
-        return reply
-    return connection.read_head(method)
-
-
-def _packets(pieces: Sequence[bytes | bytearray]) -> Iterator[bytes | bytearray]:
-    """Small pieces joined, to save system calls; large ones as they are, to save copying."""
-    for is_large, alike in groupby(pieces, lambda piece: len(piece) > BLOCK_BYTES):
-        run = list(alike)
-        yield from run if is_large else [b"".join(run)]
 
 
 class StdlibResponse:

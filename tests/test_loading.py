@@ -113,3 +113,16 @@ def test_a_failed_run_is_cleared_up_when_no_file_can_be_opened(id, tmp_path):
     ]
     printed = printed_by(NO_DESCRIPTORS.format("\n    ".join(lines)), tmp_path)
     assert printed.strip() == ("[] ['paid']" if id else "[] []")
+
+
+def test_a_failed_run_gives_up_its_lease_when_no_file_can_be_opened(tmp_path):
+    lines = [
+        "runs = SQLiteRunStore('r.db')",
+        "hooks = {'around_tool': lambda event: fail(KeyError()) if held else None}",
+        "client = ScriptedModel([[call('pay'), call('pay')]]).client(runs=runs, hooks=hooks)",
+        "with contextlib.suppress(KeyError):",
+        "    client.run('?', Toolkit([tool(use_up_descriptors, name='pay')]), run_id='a')",
+        "free_descriptors()",
+        "print([run.run_id for run in runs.stalled_runs()])",
+    ]
+    assert printed_by(NO_DESCRIPTORS.format("\n    ".join(lines)), tmp_path).strip() == "['a']"

@@ -14,6 +14,7 @@ from typing import Any
 
 from ..base.jsontext import copy_json, is_identical
 from ..run.record import RUN_KEYS
+from .diff import diff
 
 Change = list[Any]
 
@@ -43,7 +44,7 @@ def update_copy(copy: Any, run: Any, route: tuple[int, ...], path: list[Any]) ->
     is_revised = copy["revision"] != run["revision"]
     for key in _GROWING:
         if is_revised:
-            yield from _diff(copy[key], run[key], [*path, key])
+            yield from diff(copy[key], run[key], [*path, key])
             copy[key] = run[key].copy()
         elif len(run[key]) > len(copy[key]):
             added = run[key][len(copy[key]) :]
@@ -54,7 +55,7 @@ def update_copy(copy: Any, run: Any, route: tuple[int, ...], path: list[Any]) ->
             old, new = copy[key], run[key]
             copy[key] = copy_json(new) if isinstance(new, dict) else new
             if key in _FREE_FORM:
-                yield from _diff(old, copy[key], [*path, key])
+                yield from diff(old, copy[key], [*path, key])
             else:
                 yield ["set", [*path, key], copy[key]]
     # Only a claim gives verdicts, and that is stored with no route.
@@ -79,9 +80,3 @@ def _update_call(copy: Any, call: Any, route: tuple[int, ...], path: list[Any]) 
         elif not is_identical(old, new):
             copy[key] = copy_run(new) if key == "child" and new else new
             yield ["set", [*path, key], copy[key]]
-
-
-def _diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
-    from .diff import diff
-
-    return diff(old, new, path)

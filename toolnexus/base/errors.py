@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import signal
 import sys
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from .types import Request, RunResult
@@ -166,7 +165,11 @@ def is_interruption(error: BaseException) -> bool:
 
 def interruption_in(error: BaseException) -> BaseException | None:
     """The interruption itself, however deeply the code that it struck has wrapped it."""
-    installed = (signal.getsignal(number) for number in signal.valid_signals())
+    # A host that has not yet imported `signal` has installed no handler. Importing it here would
+    # fail in a process with no file descriptor left, and importing it at the top slows each start.
+    signal: Any = sys.modules.get("signal")
+    is_imported = hasattr(signal, "getsignal")
+    installed = map(signal.getsignal, signal.valid_signals()) if is_imported else ()
     handlers = {_code_of(handler) for handler in installed if callable(handler)}
     for link in causes_of(error):
         is_limit = any(kind.__name__ in _TIME_LIMITS for kind in type(link).__mro__)

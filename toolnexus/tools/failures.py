@@ -16,7 +16,7 @@ _UNKNOWN = (
 )
 # Each HTTP and database library has classes of its own for these, so they are known by name.
 _LOST = (
-    r"Timeout|\btimeout\b|TimedOut|DeadlineExceeded|Connection(Error|Closed|Lost|Reset)|Disconnect"
+    "Timeout|^timeout$|TimedOut|DeadlineExceeded|Connection(Error|Closed|Lost|Reset)|Disconnect"
     "|NetworkError|ProtocolError|IncompleteRead|ChunkedEncoding|OperationalError|SSLEOF"
 )
 _NOT_CONNECTING = "ConnectTimeout|ConnectError|PoolTimeout"
@@ -69,10 +69,14 @@ def failure_result(
 
 def _may_have_arrived(error: Exception) -> bool:
     """Whether a request was cut off, and not refused. A refused retry does not undo a timeout."""
-    links = [" ".join(kind.__name__ for kind in type(link).__mro__) for link in causes_of(error)]
-    names = " ".join(links)
-    was_refused = re.search(_REFUSED, links[-1]) or re.search(_NOT_CONNECTING, names)
-    return bool(re.search(_LOST, names)) and (not was_refused or "ReadTimeout" in names.split())
+    links = [[kind.__name__ for kind in type(link).__mro__] for link in causes_of(error)]
+    names = [name for link in links for name in link]
+    was_refused = _any_matches(_REFUSED, links[-1]) or _any_matches(_NOT_CONNECTING, names)
+    return _any_matches(_LOST, names) and (not was_refused or "ReadTimeout" in names)
+
+
+def _any_matches(pattern: str, names: list[str]) -> bool:
+    return any(re.search(pattern, name) for name in names)
 
 
 def redact(text: str, ctx: ToolContext) -> str:

@@ -150,16 +150,17 @@ class Keeper(Recorder):
         call of which the conversation says "not run". If the conversation then cannot be saved, no
         sweep revives the record, and the next ask brings the conversation up to date from it.
         """
-        journal, chat = self.journal, self.chat if self.chat and self.chat.is_held else None
-        if journal and journal.has_let_go():
-            return
-        if journal:
+        chat = self.chat if self.chat and self.chat.is_held else None
+        journal = self.journal
+        if journal is None:
+            if chat and chat.is_unchanged(self.run):
+                chat.save(so_far.messages)
+        elif not journal.has_let_go():
             begin_closing(self.run, scope, chat)
             if chat:
                 journal.write(hold=False)
-        if chat and chat.is_unchanged(self.run):
-            chat.save(so_far.messages)
-        if journal:
+                if chat.is_unchanged(self.run):
+                    chat.save(so_far.messages)
             states.close(self.run)
             journal.delete()
 

@@ -34,7 +34,7 @@ def test_the_readme_example_loads_no_feature_that_it_does_not_use(tmp_path):
 
 # It imports as little as it can, since a module that it loads would hide a late import of ours.
 NO_DESCRIPTORS = """
-import contextlib, os, resource, socket, threading
+import contextlib, os, resource, threading
 from toolnexus import SQLiteRunStore, Toolkit, ToolnexusError, create_client, tool
 from toolnexus.testing import ScriptedModel, call
 

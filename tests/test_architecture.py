@@ -116,6 +116,14 @@ def test_each_transition_cites_rules_that_exist_and_has_a_function():
         assert re.search(rf'_move_\w+\(\s*\w+, "{event}"', source), event
 
 
+def test_nothing_suppresses_a_kind_of_error_that_a_signal_handler_may_raise():
+    """`ignoring` is for those. Python runs no handler on the threads of the two exceptions."""
+    on_other_threads = {"base/heartbeat.py", "loop/overlap.py"}
+    broad = re.compile(r"suppress\(.*\b(Exception|OSError|RuntimeError|TimeoutError)\b")
+    found = {name_of(path) for path in MODULES if broad.search(path.read_text())}
+    assert {name for name in found if not name.startswith(("cli/", "testing/"))} == on_other_threads
+
+
 def public_callables():
     for module in (toolnexus, toolnexus.agents, toolnexus.testing):
         for name in module.__all__:

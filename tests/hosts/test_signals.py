@@ -23,8 +23,15 @@ def model_url():
         yield url
 
 
-@pytest.mark.parametrize("store", ["default", "files", "sqlite", "postgres"])
-def test_a_signal_reaches_the_caller_and_leaves_nothing_locked(program, store, request):
-    if store == "postgres":
-        store = request.getfixturevalue("postgres").address
+@pytest.fixture(params=["default", "files", "sqlite", "postgres"])
+def store(request):
+    is_server = request.param == "postgres"
+    return request.getfixturevalue("postgres").address if is_server else request.param
+
+
+def test_a_signal_reaches_the_caller_and_leaves_nothing_locked(program, store):
     print(program("signals", store, str(SIGNALS // 4), timeout=240 + SIGNALS))
+
+
+def test_no_place_in_the_code_swallows_a_signal_or_is_left_locked_by_one(program, store):
+    assert int(program("places", store)) > 1000

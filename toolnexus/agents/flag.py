@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from contextlib import suppress
+
+from ..base.errors import ignoring
 
 
 class Flag(threading.Event):
@@ -23,7 +24,7 @@ class Flag(threading.Event):
     def set(self) -> None:
         self._is_set = True
         for bell in self._bells.copy():
-            with suppress(RuntimeError):  # another thread has just rung it
+            with ignoring(RuntimeError):  # another thread has just rung it
                 bell.release()
 
     def wait(self, timeout: float | None = None) -> bool:

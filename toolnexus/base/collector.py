@@ -15,9 +15,8 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 
-from .errors import is_interruption
+from .errors import ignoring, is_interruption
 from .logs import logger
 
 # For each stream under way, the ids of its run and its conversation. It holds no reference to the
@@ -35,7 +34,7 @@ def when_safe(clean_up: Callable[[], object]) -> None:
         return
     _catching_up.setdefault(os.getpid(), threading.RLock())
     _put_off.append(clean_up)
-    with suppress(RuntimeError):  # no thread may start, so the next run will do it
+    with ignoring(RuntimeError):  # no thread may start, so the next run will do it
         _thread.start_new_thread(catch_up, ())  # unlike Thread.start, this waits for no lock
 
 

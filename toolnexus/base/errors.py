@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -161,6 +162,13 @@ def is_interruption(error: BaseException) -> bool:
     the code that it struck, so `except Exception` must raise it again, not retry or report it.
     """
     return interruption_in(error) is not None
+
+
+class ignoring(suppress):
+    """`suppress`, for kinds so broad that an interruption may be one of them. That still passes."""
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> bool:
+        return super().__exit__(kind, error, traceback) and not is_interruption(error)
 
 
 def interruption_in(error: BaseException) -> BaseException | None:

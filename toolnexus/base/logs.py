@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from .errors import is_interruption
+from .errors import ignoring
 
 if TYPE_CHECKING:
     from logging import Logger
@@ -17,13 +17,11 @@ def logger() -> Logger:
     and most runs log nothing. If the process has no file descriptor left to import it with, the
     message is dropped, so that it cannot take the place of the failure that it reports.
     """
-    try:
+    with ignoring(OSError):
         from logging import getLogger
-    except OSError as error:
-        if is_interruption(error):
-            raise
-        return cast("Logger", _Mute())
-    return getLogger(__name__.rsplit(".", 2)[0])
+
+        return getLogger(__name__.rsplit(".", 2)[0])
+    return cast("Logger", _Mute())
 
 
 class _Mute:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..base.clock import Deadline
 from ..base.collector import free_if_dropped
-from ..base.errors import RunBusy, StoreError, UsageError, is_interruption
+from ..base.errors import RunBusy, StoreError, UsageError, ignoring, is_interruption
 from ..base.jsontext import copy_json, digest
 from ..base.logs import logger
 from ..base.types import Message
@@ -139,12 +139,10 @@ class StoredConversation:
         """Let go of whatever `hold` has taken. If a signal cuts this off, it can be repeated."""
         self.is_held = False
         try:
-            if self._store_lock:
-                self._store_lock.__exit__(None, None, None)
-                self._store_lock = None
-        except RuntimeError as error:  # from a generator that a signal kept from starting
-            if is_interruption(error):
-                raise
+            with ignoring(RuntimeError):  # from a generator that a signal kept from starting
+                if self._store_lock:
+                    self._store_lock.__exit__(None, None, None)
+                    self._store_lock = None
         finally:
             if _holders.get(self._key) is self:
                 del _holders[self._key]

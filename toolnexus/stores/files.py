@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Literal
 
 from ..base.checks import check_names
-from ..base.errors import StoreError, UsageError, is_interruption
+from ..base.errors import StoreError, UsageError, ignoring, is_interruption
 from ..base.jsontext import encode_bytes
 from ..base.threads import ProcessLock
 from ..base.types import JSONObject, Message
 from .conversations import newest_first
+from .disk import exists, make_folder
 
 _VERSION = 1
 _LEGAL_ID = re.compile(r"(?!\.\.?\Z)[A-Za-z0-9._-]{1,128}")
@@ -76,7 +77,7 @@ class FileConversationStore:
         plain = self._plain(id)
         content = encode_bytes({"version": _VERSION, "messages": messages})
         with _failing_as("save", plain):
-            self._root.mkdir(0o700, parents=True, exist_ok=True)
+            make_folder(self._root)
             descriptor, draft = tempfile.mkstemp(".tmp", dir=self._root)
             try:
                 with open(descriptor, "wb") as file:
@@ -107,7 +108,7 @@ class FileConversationStore:
             yield True
             return
         with _failing_as("lock", path):
-            self._root.mkdir(0o700, parents=True, exist_ok=True)
+            make_folder(self._root)
             descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
         held = False
         try:
@@ -115,18 +116,21 @@ class FileConversationStore:
                 held = _try_lock(descriptor, path)
             yield held
         finally:
-            if held:
-                path.unlink(missing_ok=True)
-            os.close(descriptor)
+            try:
+                if held:
+                    path.unlink(missing_ok=True)
+            finally:  # or the lock would last as long as the process
+                os.close(descriptor)
 
     def list(self) -> list[JSONObject]:
         """Each conversation as `{"id", "updated_at"}`, newest first."""
         times = {}
-        for path in self._root.glob("*.json"):
-            id = path.name.removesuffix(".json").partition("+")[0]
-            with suppress(FileNotFoundError):
-                if _LEGAL_ID.fullmatch(id):
-                    times[id] = path.stat().st_mtime
+        with _failing_as("list", self._root):
+            for name in os.listdir(self._root) if exists(self._root) else ():
+                id = name.removesuffix(".json").partition("+")[0]
+                with suppress(FileNotFoundError):
+                    if name.endswith(".json") and _LEGAL_ID.fullmatch(id):
+                        times[id] = os.stat(self._root / name).st_mtime
         return newest_first(times)
 
     def _plain(self, id: str) -> Path:
@@ -145,12 +149,12 @@ class FileConversationStore:
         """The file that holds this very id, if there is one."""
         plain = self._plain(id)
         # If the name opens a file in any case, only a listing shows how that file is spelled.
-        if _exists(plain) and (
-            not _exists(self._root / plain.name.swapcase()) or plain.name in os.listdir(self._root)
+        if exists(plain) and (
+            not exists(self._root / plain.name.swapcase()) or plain.name in os.listdir(self._root)
         ):
             return plain
         numbered = self._numbered(id)
-        return numbered if _exists(numbered) else None
+        return numbered if exists(numbered) else None
 
     def _new_path(self, id: str) -> Path:
         """Where an id that has no file is to be saved.
@@ -164,31 +168,19 @@ class FileConversationStore:
         plain = self._plain(id)
         lower = plain.name.lower()
         rivals = (plain.name, lower, self._capitalised.get(lower, lower))
-        if any(_exists(self._root / name) for name in rivals):
+        if any(exists(self._root / name) for name in rivals):
             return self._numbered(id)
         if plain.name != lower:
             self._capitalised[lower] = plain.name
         return plain
 
     def _sync_folder(self) -> None:
-        try:
+        with ignoring(OSError):  # not every system can
             descriptor = os.open(self._root, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
-        except OSError as error:  # not every system can
-            if is_interruption(error):
-                raise
-
-
-def _exists(path: Path) -> bool:
-    """Unlike `os.path.exists`, this raises if it cannot tell, so a fault never reads as no file."""
-    try:
-        os.stat(path)
-    except FileNotFoundError:
-        return False
-    return True
 
 
 def _try_lock(descriptor: int, path: Path) -> bool:

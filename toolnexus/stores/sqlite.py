@@ -14,6 +14,7 @@ from weakref import WeakSet
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import StoreError, UsageError, is_interruption
 from ..base.threads import ProcessLock
+from .disk import make_folder
 from .sql.database import Connection, Database, Result, Rows, Values
 from .sql.runs import SQLRunStore
 from .sql.schema import MIGRATIONS, VERSION, Write
@@ -173,15 +174,11 @@ class _File(Database):
             self.use(empty_log)
 
     def _create(self) -> None:
+        make_folder(os.path.dirname(self._path))
         # SQLite gives its -wal and -shm files this mode too. Closing a descriptor drops the
         # process's locks on its file, so only a file that nobody has yet is opened here.
         with _creation_lock(), suppress(FileExistsError):
-            try:
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
-            except FileNotFoundError:
-                # Only now, since `makedirs` would swallow a signal handler's TimeoutError.
-                os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
+            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
 
     def _switch_to_wal(self, connection: _Connection) -> None:
         give_up = time.monotonic() + self.timeout_s

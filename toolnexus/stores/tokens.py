@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Optional
 
-from ..base.errors import StoreError, UsageError
+from ..base.errors import StoreError, UsageError, is_interruption
 from ..base.threads import ProcessLock
+from .disk import make_folder
 
 _Entries = dict[str, tuple[str, Optional[float]]]  # by key: the text, and when it expires
 _VERSION = 1
@@ -124,7 +125,7 @@ class FileTokenStore:
     @contextmanager
     def _process_lock(self) -> Iterator[None]:
         """Keep other processes out. The lock is on a second file, since ours gets replaced."""
-        self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        make_folder(self._path.parent)
         descriptor = os.open(f"{self._path}.lock", os.O_CREAT | os.O_RDWR, 0o600)
         try:
             if os.name == "posix":
@@ -140,6 +141,8 @@ class FileTokenStore:
         try:
             yield
         except OSError as error:
+            if is_interruption(error):
+                raise
             raise StoreError(f"cannot {action} {self._path}: {error.strerror}") from error
         except (ValueError, LookupError, TypeError, AttributeError):
             # The cause is dropped, because a parser's error carries the text that it failed on.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import ssl
+import stat
 from functools import lru_cache
 
 from ..base.errors import UsageError
@@ -17,7 +18,7 @@ def ca_bundle() -> str | None:
     """The file or folder of authorities that replaces the system's, if one is named."""
     for name in _CA_VARIABLES:
         if path := os.environ.get(name):
-            if not os.path.exists(path):
+            if not os.access(path, os.F_OK):  # `os.path.exists` would swallow a TimeoutError
                 raise UsageError(f"{name} names {path!r}, which does not exist")
             return path
     return None
@@ -31,9 +32,9 @@ def tls_context() -> ssl.SSLContext:
 
 @lru_cache(maxsize=1)
 def _load_context(bundle: str | None, folder: str | None) -> ssl.SSLContext:
-    if bundle and os.path.isdir(bundle):
-        bundle, folder = None, bundle
     try:
+        if bundle and stat.S_ISDIR(os.stat(bundle).st_mode):
+            bundle, folder = None, bundle
         # With no bundle, OpenSSL reads SSL_CERT_DIR itself, beside the system's file.
         only_folder = folder if bundle or folder != os.environ.get("SSL_CERT_DIR") else None
         context = ssl.create_default_context(cafile=bundle, capath=only_folder)

@@ -10,13 +10,12 @@ import ssl
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from http.client import HTTPException, HTTPResponse, IncompleteRead
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
 from ..base.clock import Deadline
-from ..base.errors import ToolnexusError, interruption_in, is_interruption
+from ..base.errors import ToolnexusError, ignoring, interruption_in, is_interruption
 from .waiting import BLOCK_BYTES, Silence, broke, next_slice, went_silent
 from .wire import Origin, Url, encode_head
 
@@ -68,12 +67,9 @@ class BoundedSocket(io.RawIOBase):
     def connect(self, addresses: Sequence[Address]) -> None:
         """Connect to the first of the addresses that answers, or raise the last one's error."""
         for address in addresses[:-1]:
-            try:
+            with ignoring(OSError):
                 return self._connect(address, min(self.silence, _ATTEMPT_SECONDS))
-            except OSError as error:
-                if is_interruption(error):
-                    raise
-                self.deadline.check()
+            self.deadline.check()
         return self._connect(addresses[-1], self.silence)
 
     def _connect(self, address: Address, seconds: float) -> None:
@@ -81,7 +77,7 @@ class BoundedSocket(io.RawIOBase):
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # A model may think for minutes, longer than a router remembers a quiet connection.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        with suppress(AttributeError, OSError):  # not every system has this option
+        with ignoring(AttributeError, OSError):  # not every system has this option
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _MAX_IDLE_SECONDS)
         sock.setblocking(False)
         try:
@@ -220,21 +216,16 @@ class HttpConnection(io.BufferedReader):
     def is_quiet(self) -> bool:
         """False if the server has hung up, or has sent bytes that answer no request."""
         self.sock.silence = 0
-        try:
+        with ignoring(OSError):
             return not self.peek() and not self.sock.at_end
-        except OSError as error:
-            if is_interruption(error):
-                raise
-            return False
+        return False
 
     def makefile(self, mode: str) -> HttpConnection:
         return self
 
-    def close(self) -> None:
-        """http.client closes its file after each reply; `sock.hang_up` ends the connection."""
-
-    def flush(self) -> None:
-        """Do nothing: a dropped reply flushes its file, which may have been collected first."""
+    # These do nothing. http.client flushes and closes its file after each reply, but only
+    # `sock.hang_up` ends the connection. They are built-ins for the reason that `_Reply` gives.
+    close = flush = bool  # type: ignore[assignment]
 
 
 def _packets(pieces: Sequence[bytes | bytearray]) -> Iterator[bytes | bytearray]:

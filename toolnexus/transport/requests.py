@@ -18,7 +18,7 @@ from http.cookiejar import DefaultCookiePolicy
 from typing import Callable, Union
 
 from ..base.clock import Deadline
-from ..base.errors import MissingExtra, ToolnexusError, UsageError, interruption_in
+from ..base.errors import MissingExtra, ToolnexusError, UsageError, ignoring, interruption_in
 from ..base.threads import start_thread
 from .certificates import ca_bundle
 from .environment import is_loopback
@@ -202,7 +202,7 @@ class _Response:
                 pass
         except ToolnexusError:
             # It may have ended just now, or come from an adapter that has no socket.
-            with suppress(AttributeError, OSError, RuntimeError, ValueError):
+            with ignoring(AttributeError, OSError, RuntimeError, ValueError):
                 reply.raw.shutdown()
         with suppress(queue.Empty):
             outcome.get_nowait()  # If nobody took the reply, the caller has given up on it.
@@ -259,7 +259,7 @@ class _Response:
         try:
             sock = getattr(getattr(self._reply.raw, "connection", None), "sock", None)
             end = time.monotonic() + CLOSE_GRACE
-            with suppress(OSError, *_WRAPPERS):
+            with ignoring(OSError, *_WRAPPERS):
                 while sock and (left := end - time.monotonic()) > 0:
                     sock.settimeout(left)
                     # At the end of the body the connection goes back to the pool by itself.

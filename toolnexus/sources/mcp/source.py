@@ -9,7 +9,7 @@ from typing import Callable, Literal
 
 from ...base.checks import check_blocking
 from ...base.clock import Deadline
-from ...base.errors import RunTimeout, UsageError
+from ...base.errors import RunTimeout, UsageError, is_interruption
 from ...base.logs import logger
 from ...base.tokens import TokenStore
 from ...base.types import Tool, ToolContext, WaitFor
@@ -54,6 +54,8 @@ class McpSource:
                 if is_enabled(entry):
                     self._servers[name] = Server(name, read_settings(entry, folder_of(whole)), host)
             except (UsageError, OSError, ValueError) as error:
+                if is_interruption(error):
+                    raise
                 self._not_started[name] = str(error)
         # The threads have an event of their own, so that Ctrl-C also ends a wait for a login.
         caller, give_up = Deadline(cancel=cancel), threading.Event()

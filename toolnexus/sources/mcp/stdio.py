@@ -14,7 +14,7 @@ from functools import partial
 from threading import Lock
 from typing import IO, cast
 
-from ...base.errors import LimitExceeded
+from ...base.errors import LimitExceeded, ignoring, is_interruption
 from ...base.jsontext import encode_bytes
 from ...base.types import JSONObject
 from ..variables import INHERITED
@@ -58,7 +58,7 @@ def _widen(pipe: IO[bytes]) -> None:
     if sys.platform == "linux":
         import fcntl
 
-        with suppress(OSError, ValueError):
+        with ignoring(OSError, ValueError):
             fcntl.fcntl(pipe, 1031, _WIDE_PIPE_BYTES)  # F_SETPIPE_SZ, which Python 3.9 lacks
 
 
@@ -125,12 +125,14 @@ class StdioChannel(RpcChannel):
             del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
         except BlockingIOError:
             pass
-        except (OSError, ValueError):  # the server has gone, which the reader reports
+        except (OSError, ValueError) as error:  # the server has gone, which the reader reports
+            if is_interruption(error):
+                raise
             self._unsent.clear()
         return not self._unsent
 
     def _write_the_rest(self) -> None:
-        with selectors.DefaultSelector() as selector, suppress(OSError, ValueError):
+        with selectors.DefaultSelector() as selector, ignoring(OSError, ValueError):
             selector.register(self._stdin, selectors.EVENT_WRITE)
             while self.alive:
                 selector.select(POLL_SECONDS)

@@ -13,8 +13,8 @@ They work with a `Scope` (scope.py), which is what the process gives a run, and 
 Each of the others adds one feature, and most load only when a run uses it:
 
     approvals.py, rules.py      `needs_approval`, and a function in its place
-    before_tool.py              that hook. hooks.py checks all hooks, and model_hooks.py and
-                                loans.py fire those around a model call
+    hooks.py, before_tool.py    what each hook is told and may return, and the one that is a gate
+    model_hooks.py, loans.py    the hooks around a model call
     inline.py                   `wait_for`, which answers in place of a halt
     batches.py, overlap.py      which calls run side by side, and how
     nesting.py, wrappers.py     a tool that is a run of its own, and one that stands for another

@@ -10,6 +10,7 @@ from ..base.types import JSONObject
 from ..run import states
 from ..tools.running import to_result
 from .gates import finish_at_gate, stop_for_approval
+from .hooks import call_payload
 from .place import Place
 
 
@@ -17,7 +18,7 @@ def ask_hook(place: Place, hook: Callable[[JSONObject], JSONObject]) -> None:
     """It may let a `cleared` call pass, rewrite its arguments, or give a result or a request."""
     call = place.call
     place.scope.deadline.check()
-    payload = place.payload()
+    payload = call_payload(place)
     override = hook(payload)
     if "result" not in override:
         args = plain_json(override.get("args", payload["args"]))

@@ -21,7 +21,7 @@ from ..base.types import Tool, ToolResult
 from ..run import states, transcript
 from ..run.queries import is_blocked, request_of
 from ..run.record import Run
-from ..tools.running import run_tool, to_result
+from ..tools.running import run_tool
 from .gates import pass_gates, stop_for_approval
 from .nesting import Nesting
 from .place import Place
@@ -130,7 +130,7 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
     args, context, hooks = copy_json(call["args"]), place.context(), scope.hooks
     noted = len(place.outermost["history"])
     try:
-        around = hooks.around_tool(place.payload()) if hooks.around_tool else None
+        around = hooks.around_tool(place) if hooks.around_tool else None
         place.note("started", args=call["args"])
         if not tool.read_only:
             scope.recorder.before_effect(place.route)
@@ -150,8 +150,7 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
     else:
         result, error = run()
     if error is not None and hooks.on_tool_error:
-        override = hooks.on_tool_error({**place.payload(), "error": error, "result": result})
-        return to_result(override.get("result", result))
+        return hooks.on_tool_error(place, result, error=error)
     return result
 
 
@@ -164,7 +163,7 @@ def _after_tool(place: Place, result: ToolResult) -> ToolResult:
     hook = place.scope.hooks.after_tool
     if hook is None or (_may_suspend(place) and pending_of(result)):
         return result
-    return to_result(hook({**place.payload(), "result": result}).get("result", result))
+    return hook(place, result)
 
 
 def _take_result(place: Place, result: ToolResult) -> bool:

@@ -1,4 +1,4 @@
-"""The host's hooks, checked once, and what each may hand back."""
+"""The host's hooks, checked once: what each is told, and what it may hand back."""
 
 from __future__ import annotations
 
@@ -11,8 +11,12 @@ from typing import Callable
 from ..base.checks import check_blocking, check_names, refuse_awaitable
 from ..base.clock import REAL_CLOCK, Clock, call_with_clock
 from ..base.errors import UsageError
-from ..base.types import JSONObject, ToolResult
-from .scope import CheckedHooks
+from ..base.jsontext import copy_json
+from ..base.types import JSONObject, ToolHints, ToolResult
+from ..run.record import Run
+from ..tools.running import to_result
+from .place import Place
+from .scope import CheckedHooks, Scope
 
 # For each hook, the keys that it may return, and their types.
 _OVERRIDES: dict[str, dict[str, type]] = {
@@ -26,6 +30,43 @@ _OVERRIDES: dict[str, dict[str, type]] = {
 }
 
 
+def run_payload(run: Run, scope: Scope, turn: int | None = None) -> JSONObject:
+    """What every hook is told. The turn is the last one, unless another is given."""
+    outermost = scope.outermost or run
+    return {
+        "turn": max(run["turns"] - 1, 0) if turn is None else turn,
+        "run_id": outermost["id"],
+        "context": copy_json(outermost["context"]),
+    }
+
+
+def call_payload(place: Place) -> JSONObject:
+    """What a tool hook is told."""
+    call, tool = place.call, place.tool
+    hints = tool and (tool.hints or (ToolHints(read_only=True) if tool.read_only else None))
+    about = {"name": call["name"], "args": copy_json(call["args"]), "id": call["id"]}
+    return {**about, "hints": hints, **run_payload(place.run, place.scope)}
+
+
+def _around(hook: Callable[[JSONObject], object], place: Place) -> object:
+    return hook(call_payload(place))
+
+
+def _replacing(
+    hook: Callable[[JSONObject], JSONObject], place: Place, result: ToolResult, **more: object
+) -> ToolResult:
+    override = hook({**call_payload(place), **more, "result": result})
+    return to_result(override.get("result", result))
+
+
+# The loop gives these hooks the call's `Place`, and not a payload.
+_OF_A_CALL: dict[str, Callable[..., object]] = {
+    "around_tool": _around,
+    "on_tool_error": _replacing,
+    "after_tool": _replacing,
+}
+
+
 def check_hooks(given: object, clock: Clock = REAL_CLOCK) -> CheckedHooks:
     """The `hooks` option as the loop calls it, or a `UsageError`."""
     found = {} if given is None else given if isinstance(given, Mapping) else _methods(given)
@@ -35,7 +76,8 @@ def check_hooks(given: object, clock: Clock = REAL_CLOCK) -> CheckedHooks:
         if function is not None:
             check_blocking(function, f"hook {name}")
             fire = _open if name == "around_tool" else _fire
-            checked[name] = partial(call_with_clock, clock, fire, name, function)
+            hook = partial(call_with_clock, clock, fire, name, function)
+            checked[name] = partial(_OF_A_CALL[name], hook) if name in _OF_A_CALL else hook
     return CheckedHooks(**checked)
 
 

@@ -10,6 +10,7 @@ from ..base.replies import Reply
 from ..base.types import JSONObject, Message
 from ..run import transcript
 from ..run.record import Run
+from .hooks import run_payload
 from .loans import Loan
 from .scope import Scope, Steps
 
@@ -31,7 +32,7 @@ class ModelHooks:
             "tools": self._lent_tools.lend(run["tools"], run["revision"]),
             "model": scope.model_name,
         }
-        fire = partial(hook, {**lent, **scope.payload(run, turn)})
+        fire = partial(hook, {**lent, **run_payload(run, scope, turn)})
         # It may be as slow as the model, and often calls one itself, to summarize.
         lent.update((yield from scope.threads.do(fire)) if scope.threads else fire())
         messages, tools = lent["messages"], lent["tools"]
@@ -45,7 +46,7 @@ class ModelHooks:
         run, scope = self._run, self._scope
         if hook := scope.hooks.after_llm:
             response = copy_json(reply.raw or {"streamed": True, "usage": run["usage"]})
-            hook({"response": response, "model": reply.model, **scope.payload(run, turn)})
+            hook({"response": response, "model": reply.model, **run_payload(run, scope, turn)})
 
     def after_round(self, final: bool) -> bool:
         """Fire the hook, and say whether it gave the model more to read (HOOK-13, HOOK-14)."""
@@ -54,7 +55,7 @@ class ModelHooks:
             return False
         messages = self._lent_messages.lend(run["messages"], run["revision"])
         payload = {"final": final, "text": run["text"], "messages": messages.copy()}
-        texts = scope.hooks.after_round({**payload, **scope.payload(run)}).get("inject", [])
+        texts = scope.hooks.after_round({**payload, **run_payload(run, scope)}).get("inject", [])
         if not all(isinstance(text, str) for text in texts):
             raise UsageError("'inject' from hook after_round must be a list of str")
         if self._lent_messages.is_changed(messages):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..base.jsontext import copy_json, plain_json
 from ..base.spans import Span
-from ..base.types import Answer, JSONObject, Request, Tool, ToolContext, ToolHints, ToolResult
+from ..base.types import Answer, JSONObject, Request, Tool, ToolContext, ToolResult
 from ..run import history, states
 from ..run.record import Run
 from ..run.results import with_remarks
@@ -68,13 +68,6 @@ class Place:
         """The span of one attempt at the call, which a gate may end as well as the tool."""
         source = self.tool.source if self.tool else "custom"
         return self.scope.open_span("tool", {"call": self.call, "source": source, "run": self.run})
-
-    def payload(self) -> JSONObject:
-        """What a tool hook is told."""
-        call, tool = self.call, self.tool
-        hints = tool and (tool.hints or (ToolHints(read_only=True) if tool.read_only else None))
-        about = {"name": call["name"], "args": copy_json(call["args"]), "id": call["id"]}
-        return {**about, "hints": hints, **self.scope.payload(self.run)}
 
     def context(self) -> ToolContext:
         """What the tool is told."""

@@ -7,10 +7,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
 
 from ..base.clock import Clock, Deadline
-from ..base.jsontext import copy_json
 from ..base.replies import Reply
 from ..base.spans import Observer, Span, SpanKind
-from ..base.types import Answer, JSONObject, Request, WaitFor
+from ..base.types import Answer, JSONObject, Request, ToolResult, WaitFor
 from ..run.record import Run
 from ..tools.toolkit import Toolkit
 
@@ -35,15 +34,17 @@ Hook = Optional[Callable[[JSONObject], JSONObject]]
 
 
 class CheckedHooks(NamedTuple):
-    """The host's hooks, as functions that return its overrides: {} if it has none."""
+    """The host's hooks, as `hooks.py` has wrapped them."""
 
+    # These take a payload, and return the hook's overrides: {} if it has none.
     before_llm: Hook = None
     after_llm: Hook = None
     before_tool: Hook = None
-    after_tool: Hook = None
     after_round: Hook = None
-    on_tool_error: Hook = None
-    around_tool: Callable[[JSONObject], AbstractContextManager[object] | None] | None = None
+    # These take the call's `Place`. The first two also take its result, and return the one to use.
+    after_tool: Callable[..., ToolResult] | None = None
+    on_tool_error: Callable[..., ToolResult] | None = None
+    around_tool: Callable[..., AbstractContextManager[object] | None] | None = None
 
 
 class Recorder:
@@ -117,15 +118,6 @@ class Scope(NamedTuple):
     outermost: Run | None = None  # the run that a store holds, with this one inside it
     route: Route = ()
     threads: Threads | None = None  # set while it runs side by side with others
-
-    def payload(self, run: Run, turn: int | None = None) -> JSONObject:
-        """What every hook is told. The turn is the last one, unless another is given."""
-        outermost = self.outermost or run
-        return {
-            "turn": max(run["turns"] - 1, 0) if turn is None else turn,
-            "run_id": outermost["id"],
-            "context": copy_json(outermost["context"]),
-        }
 
     def open_span(self, kind: SpanKind, facts: JSONObject) -> Span:
         """A span inside the present one, to be entered with `with`."""

@@ -13,6 +13,7 @@ from ..base.replies import Reply
 from ..base.types import JSONObject, Message, Usage, no_usage
 from ..dialects.convert import CONVERTERS
 from ..dialects.dialect import WireDialect
+from ..dialects.parts import check_prompt
 from ..dialects.reading import arguments_text
 from ..loop.model_calls import ModelCaller
 from ..loop.scope import Scope, drain
@@ -79,7 +80,7 @@ def translate(
     convert = CONVERTERS[dialect.name]
     messages, system = convert.messages(plain_json(messages), system, scope.system_prompt)
     for message in messages:
-        dialect.check_prompt(message)
+        check_prompt(dialect, message)
     scope = scope._replace(compact_on_overflow=None, verbatim=True)
     declared = to_openai(scope.toolkit.tools() if scope.toolkit else []) + tools
     tools = [convert.tool(definition) for definition in plain_json(declared)]

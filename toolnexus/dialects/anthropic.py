@@ -11,6 +11,7 @@ from ..base.checks import legal_name
 from ..base.replies import Reply
 from ..base.types import JSONObject, Message, Tool, ToolResult
 from .dialect import Assembly, ParsedReply, WireDialect
+from .parts import message_to_wire, result_to_wire
 from .reading import bad_reply, count, field, index_of, objects, parse_arguments, text_of, usage
 
 EMPTY_TEXT = "(empty)"  # Sent in place of blank text, where that is refused.
@@ -69,8 +70,8 @@ class AnthropicDialect(WireDialect):
                     content.pop()
             if content:  # An empty turn is refused. The API joins the user turns around it.
                 wire.append({**message, "content": content})
-        for message in map(self.with_blocks, after):
-            content = _without_blanks(message.get("content"))
+        for message in after:
+            content = _without_blanks(message_to_wire(self, message).get("content"))
             if isinstance(content, list):
                 content = list(map(self._user_block, content))
             wire.append({**message, "content": content or EMPTY_TEXT})
@@ -79,7 +80,7 @@ class AnthropicDialect(WireDialect):
     def _user_block(self, block: JSONObject) -> JSONObject:
         if block.get("type") != "tool_result":
             return block
-        block = self.with_result_blocks(block)
+        block = result_to_wire(self, block)
         given, failed = block.get("content"), block.get("is_error")
         content = _without_blanks(given)
         if not content:  # Only a success may have no content, and none may be white space.

@@ -248,18 +248,9 @@ class WireDialect(ABC):
     def user_message(self, prompt: str | Sequence[ContentPart]) -> Message:
         if isinstance(prompt, str):
             return {"role": "user", "content": prompt}
-        message = {"role": "user", "content": [part.to_dict() for part in prompt]}
-        self.check_prompt(message)
-        return message
+        from .parts import check_prompt
 
-    def check_prompt(self, message: Message) -> None:
-        """Refuse a part that cannot be sent, while its sender is there to mend it (PART-3).
-
-        Raises:
-            ContentPartError: Unless `on_unsupported_part` asks for a placeholder.
-        """
-        for part in filter(_is_part, dicts(message.get("content"))):
-            self.block(part, attached=True, default="error")
+        return check_prompt(self, {"role": "user", "content": [part.to_dict() for part in prompt]})
 
     def reply(self, payload: JSONObject, model: str, earlier: list[Message], whole: bool) -> Reply:
         """Check a provider's payload, and put it in the form that the loop works with.
@@ -303,53 +294,9 @@ class WireDialect(ABC):
         """A block of text in the provider's shape."""
         return {"type": self.text_type, "text": text}
 
-    def block(self, part: JSONObject, attached: bool, default: str = "text") -> JSONObject:
-        """A part in the provider's shape, or a placeholder for one that cannot be sent.
-
-        Args:
-            part: The part's wire fields.
-            attached: Whether the part is in a prompt, and not in a tool's result.
-            default: What to do with such a part if `on_unsupported_part` is not set. A part that is
-                in the transcript must not raise, or it would do so on every later ask.
-
-        Raises:
-            ContentPartError: The part cannot be sent, and the choice is "error".
-        """
-        from .parts import part_to_wire
-
-        return part_to_wire(self, part, attached, self.options.on_unsupported_part or default)
-
-    def with_blocks(self, message: Message) -> Message:
-        """The message with its parts in the provider's shape. Its own blocks pass unchanged."""
-        content = message.get("content")
-        if not isinstance(content, list):
-            return message
-        blocks = [self.block(item, True) if _is_part(item) else item for item in content]
-        return {**message, "content": blocks}
-
-    def with_result_blocks(self, result: JSONObject) -> JSONObject:
-        """A result with its parts in the provider's shape, after its text."""
-        if "parts" not in result:
-            return result
-        from .parts import result_to_wire
-
-        return result_to_wire(self, result)
-
     def sendable(self, function: JSONObject) -> JSONObject:
         """A past call with a legal name and valid arguments, since many servers check both."""
         name, arguments = function.get("name"), function.get("arguments")
         args, _ = parse_arguments(arguments, self.max_depth)
         text = arguments_text(arguments) if args else "{}"
         return {**function, "name": legal_name(name), "arguments": text}
-
-
-def media_url(part: JSONObject) -> str:
-    """A part's URL, or its bytes as a data: URL."""
-    return str(part.get("url") or f"data:{part['mimeType']};base64,{part['data']}")
-
-
-def _is_part(item: object) -> bool:
-    """Whether an item of a message's content is a part of ours, and not a provider's block."""
-    return isinstance(item, dict) and (
-        "mimeType" in item or (item.get("type") == "text" and len(item) == 2)
-    )

@@ -45,11 +45,11 @@ class OpenAIDialect(WireDialect):
     def to_wire(self, turn: list[Message], after: list[Message]) -> list[Message]:
         wire = [self._assistant(message) for message in turn]
         results, rest = self.split_all(after)
-        if any("parts" in result for result in results):
-            from .openai_media import move_media
+        if any("parts" in sent or isinstance(sent.get("content"), list) for sent in after):
+            from .openai_media import with_media
 
-            results = move_media(self, results, self.calls_of(turn))
-        return wire + results + [self.with_blocks(message) for message in rest]
+            return wire + with_media(self, results, rest, self.calls_of(turn))
+        return wire + results + rest
 
     def _assistant(self, message: Message) -> Message:
         wire = dict(message)

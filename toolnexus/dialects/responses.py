@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from ..base.adapters import to_openai
 from ..base.types import JSONObject, Message, Tool, ToolResult
-from .dialect import Assembly, ParsedReply, WireDialect, media_url
+from .dialect import Assembly, ParsedReply, WireDialect
+from .parts import media_url, message_to_wire, result_to_wire
 from .reading import arguments_text, bad_reply, count, field, index_of, objects, text_of, usage
 
 
@@ -53,7 +54,7 @@ class ResponsesDialect(WireDialect):
         wire = [self.sendable(i) if self.calls_in(i) else i for i in turn if not _is_reference(i)]
         while wire and wire[-1].get("type") == "reasoning":  # refused without the item it led to
             wire.pop()
-        return wire + [self.with_result_blocks(self.with_blocks(item)) for item in after]
+        return wire + [result_to_wire(self, message_to_wire(self, item)) for item in after]
 
     def media_block(self, part: JSONObject) -> JSONObject | None:
         if part["type"] == "audio":

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from toolnexus import ProviderError
+from toolnexus.dialects.dialect import dialect_named
 
 from ..models.wire import (
     DONE,
@@ -263,3 +264,10 @@ def test_a_refusal_is_not_an_empty_success():
 def test_a_call_cut_by_the_token_limit_never_runs():
     rig = Rig(sse(piece(0, "1", "a", ""), chunk("length"), DONE))
     assert rig.stream().limit == "maxTokens" and rig.ran == []
+
+
+def test_an_entry_that_is_no_definition_does_not_shift_which_schema_is_mended():
+    union = {"type": "function", "function": {"name": "a", "parameters": {"anyOf": [{}]}}}
+    stray, mended = dialect_named("openai").tools_to_wire([None, union])
+    assert stray is None
+    assert mended["function"]["parameters"] == {"type": "object", "properties": {}}

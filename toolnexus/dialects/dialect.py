@@ -232,8 +232,8 @@ class WireDialect(ABC):
     def tools_to_wire(self, definitions: list[JSONObject]) -> list[JSONObject]:
         """The definitions, each with a plain object at its schema's root (SEND-22)."""
         wire = list(definitions)
-        for index, definition in enumerate(dicts(definitions)):
-            function = definition.get("function")
+        for index, definition in enumerate(definitions):
+            function = definition.get("function") if isinstance(definition, dict) else {}
             schema = (function if isinstance(function, dict) else definition).get(self.schema_key)
             is_object = isinstance(schema, dict) and schema.get("type") == "object"
             if schema is not None and not (is_object and REFUSED_AT_ROOT.isdisjoint(schema)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import marshal
-from binascii import b2a_base64
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Sized
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -27,7 +27,7 @@ def simplify(value: Any) -> object:
         try:
             return bytes(value).decode()
         except UnicodeDecodeError:
-            return "base64:" + b2a_base64(value, newline=False).decode()
+            return "base64:" + b64encode(value).decode()
     for method in _CONVERTERS:
         if hasattr(type(value), method):
             return getattr(value, method)()

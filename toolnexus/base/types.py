@@ -3,20 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Callable,
-    ClassVar,
-    Generic,
-    Literal,
-    NamedTuple,
-    Optional,
-    TypedDict,
-    Union,
-)
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Optional, TypedDict, Union
 
 from .errors import UsageError
 
@@ -43,18 +32,16 @@ def _expect(owner: str, name: str, value: object, kind: type, optional: bool = F
         raise UsageError(f"{owner}.{name} must be a {kind.__name__}, not {type(value).__name__}")
 
 
-def _present(fields: JSONObject) -> JSONObject:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
 class _WireValue:
     """A dataclass that passes between ports as JSON."""
 
-    __dataclass_fields__: ClassVar[JSONObject]
-
     def to_dict(self) -> JSONObject:
         """The wire form, as a dict without the fields that are None."""
-        return _present(vars(self))
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+
+class _CheckedValue(_WireValue):
+    """One that checks its own fields, and so can be read from anywhere."""
 
     @classmethod
     def from_dict(cls, wire: JSONObject) -> Self:
@@ -70,11 +57,11 @@ class _WireValue:
             UsageError: A field is missing or has the wrong type.
         """
         _expect(cls.__name__, "from_dict's argument", wire, dict)
-        return cls(**{name: wire.get(name) for name in cls.__dataclass_fields__})
+        return cls(**{key.name: wire.get(key.name) for key in fields(cls)})  # type: ignore[arg-type]
 
 
 @dataclass
-class Request(_WireValue):
+class Request(_CheckedValue):
     """What a paused tool needs from the host: a login, an approval or some input.
 
     Attributes:
@@ -119,7 +106,7 @@ class Request(_WireValue):
 
 
 @dataclass
-class Answer(_WireValue):
+class Answer(_CheckedValue):
     """The host's reply to a `Request`.
 
     Attributes:
@@ -160,7 +147,7 @@ def as_answer(given: object, source: str) -> Answer:
 
 
 @dataclass
-class ContentPart:
+class ContentPart(_WireValue):
     """Text, or an image, a file or an audio clip. `text`, `image`, `file` and `audio` make them.
 
     Attributes:
@@ -178,10 +165,6 @@ class ContentPart:
     data: str | None = field(default=None, repr=False)
     url: str | None = None
     name: str | None = None
-
-    def to_dict(self) -> JSONObject:
-        """The wire form, as a dict without the fields that are None."""
-        return _present(vars(self))
 
 
 @dataclass

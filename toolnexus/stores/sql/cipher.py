@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from binascii import a2b_base64, b2a_base64
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -47,13 +47,13 @@ class CipherSealer(Sealer):
         sealed = self._cipher.encrypt(text.encode())
         if not isinstance(sealed, (bytes, bytearray)):
             raise UsageError(f"cipher.encrypt must return bytes, not {type(sealed).__name__}")
-        return CIPHER_MARK + b2a_base64(sealed, newline=False).decode()
+        return CIPHER_MARK + b64encode(sealed).decode()
 
     def unseal(self, stored: str) -> str:
         if not stored.startswith(CIPHER_MARK):
             return stored
         try:
-            return self._cipher.decrypt(a2b_base64(stored[len(CIPHER_MARK) :])).decode()
+            return self._cipher.decrypt(b64decode(stored[len(CIPHER_MARK) :])).decode()
         except Exception as error:  # each cipher has its own
             # Fernet, for one, turns a signal handler's exception into its own.
             raise interruption_in(error) or StoreError(

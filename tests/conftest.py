@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from toolnexus.durable import journal
-from toolnexus.durable.diff import diff
+from toolnexus.durable.changes import diff
 from toolnexus.stores.entries import apply, to_text
 
 from .client.support import Tools

@@ -14,7 +14,6 @@ from typing import Any
 
 from ..base.jsontext import copy_json, is_identical
 from ..run.record import RUN_KEYS
-from .diff import diff
 
 Change = list[Any]
 
@@ -80,3 +79,32 @@ def _update_call(copy: Any, call: Any, route: tuple[int, ...], path: list[Any]) 
         elif not is_identical(old, new):
             copy[key] = copy_run(new) if key == "child" and new else new
             yield ["set", [*path, key], copy[key]]
+
+
+def diff(old: Any, new: Any, path: list[Any]) -> Iterator[Change]:
+    """The changes that turn one JSON value into another, for what a host may rewrite."""
+    if is_identical(old, new):
+        return
+    if isinstance(old, dict) and isinstance(new, dict) and _keeps_order(old, new):
+        for key in old.keys() - new.keys():
+            yield ["delete", [*path, key]]
+        for key, value in new.items():
+            if key in old:
+                yield from diff(old[key], value, [*path, key])
+            else:
+                yield ["set", [*path, key], value]
+    elif isinstance(old, list) and isinstance(new, list):
+        shared = min(len(old), len(new))
+        if not is_identical(old[:shared], new[:shared]):
+            for index in range(shared):
+                yield from diff(old[index], new[index], [*path, index])
+        if len(old) != len(new):
+            yield ["tail", path, shared, new[shared:]]
+    else:
+        yield ["set", path, new]
+
+
+def _keeps_order(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether changes key by key would give `new`. A path cannot name a key that is not text."""
+    kept = [key for key in old if key in new]
+    return kept == list(new)[: len(kept)] and set(map(type, old | new)) <= {str}

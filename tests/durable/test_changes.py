@@ -2,7 +2,7 @@ import json
 
 from hypothesis import example, given, strategies as st
 
-from toolnexus.durable.diff import diff
+from toolnexus.durable.changes import diff
 from toolnexus.stores.entries import apply
 
 # Few enough that two values often share parts, and some that == confuses.

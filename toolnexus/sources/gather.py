@@ -8,8 +8,6 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 from ..base.checks import check_blocking, check_names, listed
-from ..base.errors import UsageError
-from ..base.logs import logger
 from ..base.types import JSONObject, Tool, ToolContext, WaitFor
 from ..tools.toolkit import Toolkit
 
@@ -81,7 +79,11 @@ def create_toolkit(
     hidden_skills = listed(disable_skills, "disable_skills", str)
     if wait_for is not None:
         check_blocking(wait_for, "wait_for")
-    config = _read_config(mcp_config)
+    config: JSONObject = {}
+    if mcp_config is not None:
+        from .mcp import read_config
+
+        config = read_config(mcp_config)
 
     toolkit = Toolkit()
     found: list[Tool] = []
@@ -99,7 +101,6 @@ def create_toolkit(
         from .builtins.define import select_builtins
 
         found += [t for t in select_builtins(builtins, skill_folders) if not extras.get(t.name)]
-    found += extras.tools()
 
     # Servers start last, so that a wrong option above starts none.
     if config:
@@ -109,34 +110,15 @@ def create_toolkit(
         toolkit.servers = servers = McpSource(config, host, cancel, disabled)
         found = [*servers.tools, *found]
     try:
-        if disabled:
-            from .disabling import without
+        tools = found + extras.tools()
+        if found or disabled:
+            from .merging import merged
 
-            found = without(found, disabled, servers.may_hide if config else None)
-        toolkit.register(*_merge(found))
+            tools = merged(tools, disabled, servers.may_hide if config else None)
+        toolkit.register(*tools)
     except BaseException:
         toolkit.close()
         raise
     if "skill" in disabled:  # The skills' prompt would tell the model to use a missing tool.
         toolkit.skills = None
     return toolkit
-
-
-def _read_config(given: object) -> JSONObject:
-    if given is None:
-        return {}
-    if not isinstance(given, (str, os.PathLike, Mapping)):
-        raise UsageError("mcp_config must be a path or a dict; your own tools go in extra_tools=")
-    from .mcp import read_config
-
-    return read_config(given)
-
-
-def _merge(tools: list[Tool]) -> Iterable[Tool]:
-    """The first tool of each name."""
-    kept: dict[str, Tool] = {}
-    for tool in tools:
-        if (first := kept.setdefault(tool.name, tool)) is not tool:
-            message = "the %s tool %r is hidden by the %s tool of that name; rename one of them"
-            logger().warning(message, tool.source, tool.name, first.source)
-    return kept.values()

@@ -45,7 +45,10 @@ def read_config(config: Config) -> JSONObject:
     if isinstance(config, Mapping):
         return config if isinstance(config, dict) else dict(config)
     if not isinstance(config, (str, os.PathLike)):
-        raise UsageError(f"an MCP config is a path or a dict, not {type(config).__name__}")
+        raise UsageError(
+            f"an MCP config is a path or a dict, not {type(config).__name__}; "
+            "your own tools go in create_toolkit(extra_tools=[...])"
+        )
     path = Path(config).expanduser().absolute()
     try:
         data = path.read_bytes()

@@ -1,4 +1,4 @@
-"""The option `disable_tools`. A misspelt name must not leave its tool switched on."""
+"""Which of the tools that several sources have made go into one toolkit."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from ..base.logs import logger
 from ..base.types import Tool
 
 
-def without(
+def merged(
     tools: list[Tool], disabled: list[str], is_hidden: Callable[[str], bool] | None
 ) -> list[Tool]:
-    """The tools that are not disabled.
+    """The first tool of each name that is not disabled. A misspelt name must not leave one on.
 
     `is_hidden` knows the tools that only a search would find. Their servers leave those out.
     """
@@ -23,7 +23,12 @@ def without(
     for name in disabled:
         if name not in known and not (is_hidden and is_hidden(name)):
             _report_unmatched(name, dict.fromkeys(tool.name for tool in left))
-    return left
+    kept: dict[str, Tool] = {}
+    for tool in left:
+        if (first := kept.setdefault(tool.name, tool)) is not tool:
+            message = "the %s tool %r is hidden by the %s tool of that name; rename one of them"
+            logger().warning(message, tool.source, tool.name, first.source)
+    return list(kept.values())
 
 
 def _report_unmatched(name: str, left: Collection[str]) -> None:

@@ -24,8 +24,9 @@ from ..loop.nesting import Nesting
 from ..loop.place import Place
 from ..loop.review import Objection
 from ..loop.scope import CheckedHooks, Scope, Steps, Supervisor, drain
+from ..run.account import account_of
 from ..run.record import Run
-from ..run.results import NOT_RUN, account_of, result_of
+from ..run.results import NOT_RUN, result_of
 from ..tools.toolkit import Toolkit
 from .arguments import read_start
 from .client import Client

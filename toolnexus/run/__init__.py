@@ -8,5 +8,6 @@ a worker is at it. `durable/` does so around that: at a halt, a resume, a takeov
     history.py      logs who was asked what, and what ran
     queries.py      says where a run has got to
     results.py      says what the model and the host are told, at a halt too
+    account.py      lists the calls of a nested run that did not reach its answer
     upgrade.py      brings an older stored record up to date
 """

@@ -23,8 +23,6 @@ INTERRUPTED = ToolResult(
 NOT_RUN = ToolResult("not run: the turn ended before this tool was started.", True)
 
 NOT_APPROVED = ToolResult("not run: the conversation went on before this call was approved.", True)
-_ACCOUNT = "\nBefore it stopped, it made these calls:"
-_LONGEST_IN_ACCOUNT = 1000
 
 Outcomes = list[tuple[Call, ToolResult]]
 
@@ -59,34 +57,12 @@ def outcome_of(call: Call) -> ToolResult:
         parts = [ContentPart(**part) for part in stored["parts"]] if stored["parts"] else None
         return ToolResult(stored["output"], stored["is_error"], stored["metadata"], parts)
     if child := call["child"]:
+        from .account import account_of
+
         return ToolResult(INTERRUPTED.output + account_of(child), True)
     if call["state"] == "started":
         return INTERRUPTED
     return ToolResult(call["prompts"][-1], True) if call["prompts"] else NOT_RUN
-
-
-def account_of(run: Run) -> str:
-    """A list of the calls of a nested run that did not reach its answer, or "" if it made none.
-
-    Without this its parent would know only that it failed, and would have the work done again.
-    A call that waits is left out, since a tool pauses before its side effects.
-    """
-    made = [(report["name"], report["args"], report["output"]) for report in run["tool_calls"]]
-    for call in run["calls"]:
-        if call["state"] in ("started", "delegated", "done"):
-            made.append((call["name"], call["args"], outcome_of(call).output))
-    lines = [
-        f"\n- {name} {_cut(encode(args))}: {output if _ACCOUNT in output else _cut(output)}"
-        for name, args, output in made
-        if output != NOT_RUN.output
-    ]
-    return _ACCOUNT + "".join(lines) if lines else ""
-
-
-def _cut(text: str) -> str:
-    """Both ends are kept, since a result says last that its outcome is unknown."""
-    half = _LONGEST_IN_ACCOUNT // 2
-    return text if len(text) <= _LONGEST_IN_ACCOUNT else f"{text[:half]} … {text[-half:]}"
 
 
 def last_outcomes(run: Run) -> Outcomes:

@@ -1,4 +1,4 @@
-"""The arguments that start a run, checked where they are passed, and made into plain JSON."""
+"""The arguments that start or resume a run, checked, and made into plain JSON."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Literal
 from ..base.checks import check_names
 from ..base.errors import UsageError
 from ..base.jsontext import plain_json
-from ..base.types import ContentPart, JSONObject, Message, Prompt
+from ..base.types import Answer, ContentPart, JSONObject, Message, Prompt, as_answer
 from ..durable.lifecycle import Start
 from ..loop.scope import Scope
 
@@ -42,6 +42,19 @@ def read_start(
         None if context is None else _read_context(context),
         if_pending == "refuse",
     )
+
+
+def read_answers(given: object, run_id: str | None) -> list[Answer]:
+    """The arguments of `resume`, checked: one answer, a list of them, or none and a run's id."""
+    items = given if isinstance(given, (list, tuple)) else [given]
+    answers = [as_answer(item, "each answer") for item in items]
+    if len({answer.id for answer in answers}) < len(answers):
+        raise UsageError("two of the answers have the same id; give one for each request")
+    if run_id is not None and not isinstance(run_id, str):
+        raise UsageError(f"run_id must be a str, not {type(run_id).__name__}")
+    if not answers and run_id is None:
+        raise UsageError("resume needs an answer, or the run_id of a stalled run")
+    return answers
 
 
 def read_history(history: object) -> list[Message]:

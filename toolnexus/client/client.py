@@ -18,7 +18,7 @@ from ..durable.lifecycle import Lifecycle
 from ..loop.scope import Scope, Steps, drain
 from ..models.options import RepairMemory, open_model
 from ..tools.toolkit import Toolkit
-from .arguments import IfPending, read_start
+from .arguments import IfPending, read_answers, read_start
 from .metrics import Totals
 from .options import Options
 
@@ -505,7 +505,9 @@ class Client(Options):
 
     def metrics(self) -> str:
         """The totals of this client's metric events in this process, as Prometheus text."""
-        return self._family.totals.render()
+        from .prometheus import render
+
+        return render(self._family.totals.copy())
 
     def _lifecycle(
         self,
@@ -539,8 +541,6 @@ class Client(Options):
         return Lifecycle(scope, Keeper(lambda: self.runs, lambda: self.store, not is_default))
 
     def _resume(self, life: Lifecycle, answers: object, run_id: str | None) -> Steps[RunResult]:
-        from ..durable.claim import read_answers
-
         return life.live(life.resume, read_answers(answers, run_id), run_id)
 
 

@@ -57,13 +57,10 @@ class Totals(Observer):
             self._stray_names.add(name)
         return name if name in self._stray_names else "other"
 
-    def render(self) -> str:
-        """The totals as Prometheus text."""
-        from .prometheus import render
-
+    def copy(self) -> dict[tuple[object, ...], Series]:
+        """Each series by its kind of span and its labels, as all stood at one moment."""
         with self._lock():
-            series = deepcopy(self._series)
-        return render(series)
+            return deepcopy(self._series)
 
 
 def has_failed(span: Span) -> bool:

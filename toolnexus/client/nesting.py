@@ -14,7 +14,6 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 from ..base.types import WaitFor
-from ..durable.claim import read_answers
 from ..durable.closing import close_run
 from ..durable.keeper import Keeper
 from ..durable.lifecycle import Lifecycle, open_run
@@ -28,7 +27,7 @@ from ..run.account import account_of
 from ..run.record import Run
 from ..run.results import NOT_RUN, result_of
 from ..tools.toolkit import Toolkit
-from .arguments import read_start
+from .arguments import read_answers, read_start
 from .client import Client
 from .metric_events import MetricReporter
 from .options import check_option

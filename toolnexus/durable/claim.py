@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ..base.errors import AlreadyAnswered, ResumeError, UnknownRequest, UsageError
+from ..base.errors import AlreadyAnswered, ResumeError, UnknownRequest
 from ..base.jsontext import plain_json, same_json
 from ..base.pausing import RELAY_KIND
-from ..base.types import Answer, JSONObject, Request, Tool, as_answer
+from ..base.types import Answer, JSONObject, Request, Tool
 from ..loop.answers import apply_answer, has_unstored_data, is_granted, places_by_key
 from ..loop.nesting import Nesting
 from ..loop.place import Place
@@ -32,19 +32,6 @@ if TYPE_CHECKING:
 Waiters = dict[str, list[Call]]
 # Gives the toolkit of a stored run that has an owner.
 ToolkitFor = Callable[[Run], Toolkit]
-
-
-def read_answers(given: object, run_id: str | None) -> list[Answer]:
-    """The arguments of `resume`, checked: one answer, a list of them, or none and a run's id."""
-    items = given if isinstance(given, (list, tuple)) else [given]
-    answers = [as_answer(item, "each answer") for item in items]
-    if len({answer.id for answer in answers}) < len(answers):
-        raise UsageError("two of the answers have the same id; give one for each request")
-    if run_id is not None and not isinstance(run_id, str):
-        raise UsageError(f"run_id must be a str, not {type(run_id).__name__}")
-    if not answers and run_id is None:
-        raise UsageError("resume needs an answer, or the run_id of a stalled run")
-    return answers
 
 
 def locate(runs: RunStore, request_id: str) -> tuple[str, list[str]]:

@@ -191,3 +191,33 @@ def test_one_provider_s_quirk_is_refused_only_when_it_is_named(provider, message
 def test_an_unknown_provider_is_refused():
     with pytest.raises(UsageError, match="did you mean 'mistral'"):
         ScriptedModel(["Hello"], provider="Mistral")
+
+
+def transcript(style, words):
+    """A capital is a call, a small letter its result, and "." a prompt. A word is one turn."""
+    messages = []
+    for word in words.split():
+        ids = list(word.lower())
+        if word == ".":
+            messages.append({"role": "user", "content": "?"})
+        elif style == "responses":
+            kind = "function_call" if word.isupper() else "function_call_output"
+            messages += [{"type": kind, "call_id": id} for id in ids]
+        elif style == "anthropic":
+            kind, key = ("tool_use", "id") if word.isupper() else ("tool_result", "tool_use_id")
+            messages.append({"content": [{"type": kind, key: id} for id in ids]})
+        elif word.isupper():
+            messages.append({"tool_calls": [{"id": id, "function": {}} for id in ids]})
+        else:
+            messages += [{"role": "tool", "tool_call_id": id} for id in ids]
+    return {"input" if style == "responses" else "messages": messages}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_even_a_lenient_model_wants_one_result_straight_after_each_call(style):
+    model = ScriptedModel(lambda body: "ok", strict=False)
+    for words in (".", ". A a", ". AB ba . A a"):
+        assert model.answer(transcript(style, words), style).text == "ok"
+    for words in (". A", ". a", ". AB a", ". A aa", ". AA a", ". AA aa", ". A b", ". A . a"):
+        with pytest.raises(ProviderError, match="exactly one result"):
+            model.answer(transcript(style, words), style)

@@ -168,7 +168,7 @@ class ScriptedModel:
         """
         faults = rules.faults(body, style, self._context_window) if self._strict else ()
         quirks = self._quirks(body) if self._quirks and style == "openai" else ()
-        if fault := next(chain(rules.unpaired(body), faults, quirks), None):
+        if fault := next(chain(rules.unpaired(body, style), faults, quirks), None):
             self.refusals.append(fault)
             raise _refusal(fault)
         with self._lock:

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..base.types import JSONObject, Message
 
-_UNPAIRED = "each tool call must be followed by exactly one result"
+Round = tuple[list[object], list[object]]  # the ids of some calls, and those of their results
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
@@ -60,27 +60,11 @@ def faults(body: JSONObject, style: str, context_window: int) -> Iterator[str]:
         yield f"This model's maximum context length is {context_window} tokens. You sent {tokens}."
 
 
-def unpaired(body: JSONObject) -> Iterator[str]:
+def unpaired(body: JSONObject, style: str) -> Iterator[str]:
     """The one fault that even a lenient model reports: a call without its one result."""
-    waiting: list[object] = []
-    for message in messages_of(body):
-        blocks = blocks_of(message)
-        answered = [b.get("tool_use_id") for b in blocks if b.get("type") == "tool_result"]
-        if message.get("role") == "tool" or message.get("type") == "function_call_output":
-            answered = [message.get("tool_call_id") or message.get("call_id")]
-        # Only in the Responses style does a turn go on after a call.
-        goes_on = message.get("type") in ("function_call", "reasoning", "message")
-        if (waiting and not answered and not goes_on) or any(id not in waiting for id in answered):
-            yield _UNPAIRED
-        waiting = [id for id in waiting if id not in answered]
-        first_ones = {block.get("type") for block in blocks[: len(answered)]}
-        if "tool_call_id" not in message and answered and blocks:
-            yield from [_UNPAIRED] if waiting or first_ones != {"tool_result"} else []
-        waiting += [id for id, _ in calls_of(message)]
-        if len(set(answered)) < len(answered) or len(set(waiting)) < len(waiting):
-            yield _UNPAIRED
-    if waiting:
-        yield _UNPAIRED
+    for calls, results in api_of(style).rounds(body):
+        if set(calls) != set(results) or not len(set(calls)) == len(calls) == len(results):
+            yield "each tool call must be followed by exactly one result"
 
 
 def calls_of(message: Message) -> list[tuple[Any, Any]]:

@@ -1,5 +1,9 @@
 """A module for each style: how its API sends a scripted turn, and what it alone refuses.
 
-Each has `whole`, which gives a reply's JSON, `events`, which gives the same reply as a stream, and
-`faults`, which gives each reason for which a request would be refused.
+Each has four functions:
+
+    whole     a reply's JSON
+    events    the same reply as a stream
+    rounds    a request's calls, beside the results that stand where the API looks for theirs
+    faults    each other reason for which a request would be refused
 """

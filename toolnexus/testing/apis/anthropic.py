@@ -9,7 +9,7 @@ from hashlib import sha256
 
 from ...base.types import JSONObject
 from ..model import COMPLETION_TOKENS, PROMPT_TOKENS, ScriptedReply
-from ..rules import blocks_of, call_faults, calls_of, messages_of
+from ..rules import Round, blocks_of, call_faults, calls_of, messages_of
 
 _KEY = "[a-zA-Z0-9_.-]{1,64}"
 _TOKENS = {"input_tokens": PROMPT_TOKENS, "output_tokens": COMPLETION_TOKENS}
@@ -66,6 +66,21 @@ def events(reply: ScriptedReply, payload: JSONObject) -> Iterator[JSONObject]:
         "usage": _TOKENS,
     }
     yield {"type": "message_stop"}
+
+
+def rounds(body: JSONObject) -> Iterator[Round]:
+    """A message's results are the first blocks of the next one."""
+    calls: list[object] = []
+    for message in messages_of(body):
+        blocks = blocks_of(message)
+        yield calls, _results_in(blocks[: len(calls)])
+        yield [], _results_in(blocks[len(calls) :])
+        calls = [id for id, _ in calls_of(message)]
+    yield calls, []
+
+
+def _results_in(blocks: list[JSONObject]) -> list[object]:
+    return [block.get("tool_use_id") for block in blocks if block.get("type") == "tool_result"]
 
 
 def faults(body: JSONObject) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...base.types import JSONObject
 from ..model import COMPLETION_TOKENS, PROMPT_TOKENS, ScriptedReply
-from ..rules import blocks_of, call_faults, messages_of
+from ..rules import Round, blocks_of, call_faults, calls_of, messages_of
 
 _TOKENS = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": COMPLETION_TOKENS}
 
@@ -41,6 +41,18 @@ def events(reply: ScriptedReply, payload: JSONObject) -> Iterator[JSONObject]:
         reason = None if delta else choice["finish_reason"]
         yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
     yield {**chunk, "choices": [], "usage": payload["usage"]}
+
+
+def rounds(body: JSONObject) -> Iterator[Round]:
+    """A message's results are the tool messages straight after it."""
+    current: Round = [], []
+    for message in messages_of(body):
+        if message.get("role") == "tool":
+            current[1].append(message.get("tool_call_id"))
+        else:
+            yield current
+            current = [id for id, _ in calls_of(message)], []
+    yield current
 
 
 def faults(body: JSONObject) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...base.types import JSONObject
 from ..model import COMPLETION_TOKENS, PROMPT_TOKENS, ScriptedReply
-from ..rules import call_faults, messages_of
+from ..rules import Round, call_faults, calls_of, messages_of
 
 _TOKENS = {"input_tokens": PROMPT_TOKENS, "output_tokens": COMPLETION_TOKENS}
 
@@ -49,6 +49,20 @@ def events(reply: ScriptedReply, payload: JSONObject) -> Iterator[JSONObject]:
             yield {"type": "response.output_text.delta", **place, "delta": piece}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     yield {"type": "response.completed", "response": payload}
+
+
+def rounds(body: JSONObject) -> Iterator[Round]:
+    """A turn may go on after a call, so a call's result may come behind more of its items."""
+    waiting: list[object] = []
+    for item in messages_of(body):
+        if item.get("type") == "function_call_output":
+            result = item.get("call_id")
+            yield [id for id in waiting if id == result], [result]
+            waiting = [id for id in waiting if id != result]
+        elif item.get("type") not in ("function_call", "reasoning", "message"):
+            yield waiting, []
+        waiting += [id for id, _ in calls_of(item)]
+    yield waiting, []
 
 
 def faults(body: JSONObject) -> Iterator[str]:

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ..base.clock import Deadline
-from ..base.replies import Reply
-from ..base.types import Request, token_totals
+from ..base.types import Reply, Request, token_totals
 from ..client.nesting import Objection, Run, Scope, Supervisor, result_of
 from .checks import objection_to
 from .flag import Flag

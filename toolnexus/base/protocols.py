@@ -6,8 +6,7 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Callable, NamedTuple, Optional, Protocol
 
 from .clock import Deadline
-from .replies import ModelCall, Reply
-from .types import ContentPart, Event, JSONObject, Message, Tool, ToolResult
+from .types import ContentPart, Event, JSONObject, Message, ModelCall, Reply, Tool, ToolResult
 
 
 class LastTurn(NamedTuple):

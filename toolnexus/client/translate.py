@@ -9,8 +9,7 @@ from ..base.adapters import to_openai
 from ..base.checks import check_number
 from ..base.errors import UsageError
 from ..base.jsontext import plain_json
-from ..base.replies import Reply
-from ..base.types import JSONObject, Message, Usage, no_usage
+from ..base.types import JSONObject, Message, Reply, Usage, no_usage
 from ..dialects.convert import CONVERTERS
 from ..dialects.dialect import WireDialect
 from ..dialects.parts import check_prompt

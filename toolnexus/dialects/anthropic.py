@@ -8,8 +8,7 @@ from typing import Any
 
 from ..base.adapters import dicts, to_anthropic
 from ..base.checks import legal_name
-from ..base.replies import Reply
-from ..base.types import JSONObject, Message, Tool, ToolResult
+from ..base.types import JSONObject, Message, Reply, Tool, ToolResult
 from .dialect import Assembly, ParsedReply, WireDialect
 from .parts import message_to_wire, result_to_wire
 from .reading import bad_reply, count, field, index_of, objects, parse_arguments, text_of, usage

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from ..base.adapters import dicts, split_results
 from ..base.checks import legal_name
 from ..base.errors import UsageError
-from ..base.replies import ModelCall, Reply
-from ..base.types import ContentPart, JSONObject, Message, Tool, ToolResult, Usage
+from ..base.types import ContentPart, JSONObject, Message, ModelCall, Reply, Tool, ToolResult, Usage
 from .reading import arguments_text, bad_reply, finish_reason, parse_arguments
 
 if TYPE_CHECKING:

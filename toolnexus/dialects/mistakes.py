@@ -8,8 +8,7 @@ from collections.abc import Collection
 
 from ..base.jsontext import encode
 from ..base.logs import logger
-from ..base.replies import Reply
-from ..base.types import Message
+from ..base.types import Message, Reply
 from .dialect import WireDialect
 from .matching import mend_ids
 from .reading import parse_arguments

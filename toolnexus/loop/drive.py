@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ..base.replies import Reply
-from ..base.types import token_totals
+from ..base.types import Reply, token_totals
 from ..run import states, transcript
 from ..run.queries import request_of, waiting
 from ..run.record import Run

@@ -24,9 +24,8 @@ from ..base.adapters import REFUSED_HISTORY, dicts, split_results
 from ..base.errors import ProviderError
 from ..base.logs import logger
 from ..base.protocols import Compact
-from ..base.replies import Reply
 from ..base.shortening import sendable, texts_in
-from ..base.types import JSONObject, Message, add_usage
+from ..base.types import JSONObject, Message, Reply, add_usage
 from ..run import transcript
 from ..run.record import Run
 from .scope import Scope, Steps, drain

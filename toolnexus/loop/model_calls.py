@@ -7,8 +7,7 @@ from typing import Callable, cast
 
 from ..base.adapters import REFUSED_HISTORY
 from ..base.errors import ProviderError
-from ..base.replies import Reply
-from ..base.types import JSONObject, JSONSchema, add_usage
+from ..base.types import JSONObject, JSONSchema, Reply, add_usage
 from ..run.record import Run
 from .scope import Scope, Steps, drain
 

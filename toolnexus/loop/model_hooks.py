@@ -6,8 +6,7 @@ from functools import partial
 
 from ..base.errors import UsageError
 from ..base.jsontext import copy_json
-from ..base.replies import Reply
-from ..base.types import JSONObject, Message
+from ..base.types import JSONObject, Message, Reply
 from ..run import transcript
 from ..run.record import Run
 from .hooks import run_payload

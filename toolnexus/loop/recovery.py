@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..base.replies import Reply
+from ..base.types import Reply
 from ..run import transcript
 from ..run.record import Run
 from .scope import Scope

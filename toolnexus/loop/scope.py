@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
 
 from ..base.clock import Clock, Deadline
-from ..base.replies import Reply
 from ..base.spans import Observer, Span, SpanKind
-from ..base.types import Answer, JSONObject, Request, ToolResult, WaitFor
+from ..base.types import Answer, JSONObject, Reply, Request, ToolResult, WaitFor
 from ..run.record import Run
 from ..tools.toolkit import Toolkit
 

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar, Union
 from ..base.clock import Deadline
 from ..base.errors import ProviderError, interruption_in
 from ..base.logs import logger
-from ..base.replies import Reply
-from ..base.types import Event, JSONObject, Message
+from ..base.types import Event, JSONObject, Message, Reply
 from ..dialects.dialect import WireDialect
 from .body import RequestBody
 from .options import ModelOptions, RepairMemory

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from ..base.clock import Deadline
 from ..base.errors import LimitExceeded, NetworkError, ProviderError
 from ..base.jsontext import TooDeep, decode
-from ..base.replies import Reply
-from ..base.types import Event, JSONObject, Message
+from ..base.types import Event, JSONObject, Message, Reply
 from ..dialects.dialect import WireDialect
 from ..transport.bodies import limited
 from .body import encode_body

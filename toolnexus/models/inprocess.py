@@ -10,9 +10,8 @@ from ..base.checks import check_names, refuse_awaitable
 from ..base.clock import Deadline
 from ..base.errors import ProviderError, RunCancelled, RunTimeout, UsageError
 from ..base.jsontext import copy_json
-from ..base.replies import Reply
 from ..base.threads import start_thread
-from ..base.types import Event, JSONObject, Message
+from ..base.types import Event, JSONObject, Message, Reply
 from ..dialects.dialect import WireDialect
 from .editing import final_body
 from .exchange import BaseExchange, BaseModel

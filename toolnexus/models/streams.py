@@ -6,8 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator
 from itertools import chain
 
-from ..base.replies import Reply
-from ..base.types import Event, JSONObject, Message
+from ..base.types import Event, JSONObject, Message, Reply
 from ..dialects.reading import bad_reply
 from ..transport.sse import read_events
 from .http import HttpExchange

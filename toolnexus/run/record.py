@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..base.replies import ModelCall
-from ..base.types import JSONObject, JSONSchema, Message, no_usage
+from ..base.types import JSONObject, JSONSchema, Message, ModelCall, no_usage
 from ..base.version import FORMAT_VERSION
 
 if TYPE_CHECKING:

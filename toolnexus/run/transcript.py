@@ -8,8 +8,7 @@ from operator import iadd
 from typing import TYPE_CHECKING, Any
 
 from ..base.jsontext import plain_json
-from ..base.replies import Reply
-from ..base.types import JSONObject, JSONSchema, Message
+from ..base.types import JSONObject, JSONSchema, Message, Reply
 from .record import Run, new_call
 from .results import INTERRUPTED, last_outcomes, reported
 

@@ -8,8 +8,7 @@ from typing import Any
 from ...base.adapters import dicts
 from ...base.errors import ProviderError
 from ...base.protocols import Compact
-from ...base.replies import Reply
-from ...base.types import Event, JSONObject, Message, Usage, add_usage
+from ...base.types import Event, JSONObject, Message, Reply, Usage, add_usage
 from ...dialects.anthropic import THINKING
 from ..editing import draft_body
 from ..exchange import BaseExchange

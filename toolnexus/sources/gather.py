@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 from ..base.checks import check_blocking, check_names, listed
-from ..base.types import JSONObject, Tool, ToolContext, WaitFor
+from ..base.types import Tool, ToolContext, WaitFor
 from ..tools.toolkit import Toolkit
 
 if TYPE_CHECKING:
@@ -79,46 +79,20 @@ def create_toolkit(
     hidden_skills = listed(disable_skills, "disable_skills", str)
     if wait_for is not None:
         check_blocking(wait_for, "wait_for")
-    config: JSONObject = {}
-    if mcp_config is not None:
-        from .mcp import read_config
+    others = (mcp_config, skills_dir, skills, skill_provider, builtins)
+    if not disabled and all(source is None for source in others):
+        return extras
+    from .merging import Merger
 
-        config = read_config(mcp_config)
-
-    toolkit = Toolkit()
-    found: list[Tool] = []
-    skill_folders: list[str] = []
+    merger = Merger(extras, mcp_config, disabled)
     if any(source is not None for source in (skills_dir, skills, skill_provider)):
         from .skills.options import gather_skills
 
-        toolkit.skills = loaded = gather_skills(
+        loaded = gather_skills(
             skills_dir, skills, skill_provider, skills_filter, hidden_skills, skill_sample_limit
         )
-        found.append(loaded.tool)
-        skill_folders = loaded.folders()
-    builtins = config.get("builtins") if builtins is None else builtins
-    if builtins is not None and builtins is not False:
-        from .builtins.define import select_builtins
-
-        found += [t for t in select_builtins(builtins, skill_folders) if not extras.get(t.name)]
-
+        merger.add_skills(loaded)
+    merger.add_builtins(builtins)
     # Servers start last, so that a wrong option above starts none.
-    if config:
-        from .mcp import HostOptions, McpSource
-
-        host = HostOptions(wait_for, token_store, token_owner, open_url)
-        toolkit.servers = servers = McpSource(config, host, cancel, disabled)
-        found = [*servers.tools, *found]
-    try:
-        tools = found + extras.tools()
-        if found or disabled:
-            from .merging import merged
-
-            tools = merged(tools, disabled, servers.may_hide if config else None)
-        toolkit.register(*tools)
-    except BaseException:
-        toolkit.close()
-        raise
-    if "skill" in disabled:  # The skills' prompt would tell the model to use a missing tool.
-        toolkit.skills = None
-    return toolkit
+    merger.start_servers(cancel, wait_for, token_store, token_owner, open_url)
+    return merger.finish()

@@ -19,10 +19,9 @@ from ..durable.keeper import Keeper
 from ..durable.lifecycle import Lifecycle, open_run
 from ..durable.nesting import nest
 from ..loop.hooks import check_hooks
-from ..loop.nesting import Nesting
 from ..loop.place import Place
 from ..loop.review import Objection
-from ..loop.scope import CheckedHooks, Scope, Steps, Supervisor, drain
+from ..loop.scope import CheckedHooks, Nesting, Scope, Steps, Supervisor, drain
 from ..run.account import account_of
 from ..run.record import Run
 from ..run.results import NOT_RUN, result_of

@@ -14,9 +14,8 @@ from ..base.jsontext import plain_json, same_json
 from ..base.pausing import RELAY_KIND
 from ..base.types import Answer, JSONObject, Request, Tool
 from ..loop.answers import apply_answer, has_unstored_data, is_granted, places_by_key
-from ..loop.nesting import Nesting
 from ..loop.place import Place
-from ..loop.scope import Scope
+from ..loop.scope import Nesting, Scope
 from ..run import history, states
 from ..run.queries import APPROVING, request_of, waiting, walk
 from ..run.record import Call, Run

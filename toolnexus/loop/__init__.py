@@ -17,7 +17,7 @@ Each of the others adds one feature, and most load only when a run uses it:
     model_hooks.py, loans.py    the hooks around a model call
     inline.py                   `wait_for`, which answers in place of a halt
     batches.py, overlap.py      which calls run side by side, and how
-    nesting.py, wrappers.py     a tool that is a run of its own, and one that stands for another
+    wrappers.py                 a tool that stands for another
     events.py                   what a stream is told of calls
     output.py, review.py        typed answers, and sending an answer back
     recovery.py, filters.py     asking again after a bad reply, or a content filter's refusal

@@ -10,9 +10,8 @@ from ..run import history, states
 from ..run.queries import APPROVING, request_of
 from ..run.record import Call, Run
 from ..run.results import with_remarks
-from .nesting import Nesting
 from .place import Place
-from .scope import Scope
+from .scope import Nesting, Scope
 
 # The keys of an answer's data that are stored: a result that the host supplies. Any other key may
 # hold a token, and so reaches the tool and nothing else (RESUME-8).

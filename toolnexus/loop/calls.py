@@ -23,9 +23,8 @@ from ..run.queries import is_blocked, request_of
 from ..run.record import Run
 from ..tools.running import run_tool
 from .gates import pass_gates, stop_for_approval
-from .nesting import Nesting
 from .place import Place
-from .scope import Scope, Steps
+from .scope import Nesting, Scope, Steps
 
 
 def settle(run: Run, scope: Scope, announce: bool) -> Steps[bool]:

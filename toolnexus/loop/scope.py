@@ -1,4 +1,8 @@
-"""What a run needs from the process that works on it: everything that is not JSON."""
+"""What a run needs from the process that works on it: everything that is not JSON.
+
+That includes the three interfaces through which the layers above take part in the loop: `Recorder`,
+`Supervisor` and `Nesting`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,7 @@ from typing import TYPE_CHECKING, Callable, NamedTuple, Optional, TypeVar
 
 from ..base.clock import Clock, Deadline
 from ..base.spans import Observer, Span, SpanKind
-from ..base.types import Answer, JSONObject, Reply, Request, ToolResult, WaitFor
+from ..base.types import Answer, JSONObject, Reply, Request, ToolContext, ToolResult, WaitFor
 from ..run.record import Run
 from ..tools.toolkit import Toolkit
 
@@ -17,6 +21,7 @@ if TYPE_CHECKING:
     from ..base.protocols import Model
     from .output import Output
     from .overlap import Threads
+    from .place import Place
     from .review import Objection
 
 T = TypeVar("T")
@@ -80,6 +85,30 @@ class Supervisor:
     def label(self, request: Request) -> Request:
         """A request of this run, as the host should see it."""
         return request
+
+
+class Nesting:
+    """Given as a tool's `execute`, this makes the loop call `work` in its place.
+
+    The work is a run of its own, which is kept inside the call, as `child`. It is therefore stored,
+    halted and resumed as part of the outermost run. Sub-agents are built on this.
+    """
+
+    def __call__(self, args: JSONObject, ctx: ToolContext) -> ToolResult:
+        """Do the work with no outer run, as for `Toolkit.execute`."""
+        raise NotImplementedError
+
+    def work(self, place: Place) -> Steps[ToolResult | None]:
+        """Start a nested run for the call, or go on with the one that it has.
+
+        Returns the call's result, or None if the nested run has halted. In that case the loop
+        calls this again once one of its requests has been answered.
+        """
+        raise NotImplementedError
+
+    def toolkit_for(self, child: Run) -> Toolkit:
+        """The toolkit with which a stored nested run goes on. Raises `ResumeError` if it cannot."""
+        raise NotImplementedError
 
 
 class Scope(NamedTuple):

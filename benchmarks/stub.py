@@ -16,6 +16,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 from toolnexus.testing.model import ScriptedCall, ScriptedReply
 from toolnexus.testing.rules import api_of
 from toolnexus.testing.server import STYLES
+from toolnexus.testing.streams import EVENTS
 
 from . import script
 
@@ -49,7 +50,7 @@ def reply(api, stream, keys, words=0, ends_with_call=False):
     said = ScriptedReply(text, calls)
     whole = wire.whole(said, "stub")
     if stream:
-        return streamed(wire.events(said, whole), api)
+        return streamed(EVENTS[STYLES[api]](said, whole), api)
     return response("200 OK", json.dumps(whole).encode())
 
 

@@ -90,20 +90,16 @@ class _Handler(BaseHTTPRequestHandler):
         style = STYLES.get(urlsplit(self.path).path.rpartition("/")[2])
         if style is None:
             raise ProviderError("", 404, "scripted model: no such endpoint")
-        api, said = api_of(style), self.server.model.answer(body, style)
-        whole = api.whole(said, body.get("model", ""))
+        said = self.server.model.answer(body, style)
+        whole = api_of(style).whole(said, body.get("model", ""))
         if not body.get("stream"):
             return "application/json", encode_bytes(whole)
-        events = b"".join(map(_frame, api.events(said, whole)))
-        return "text/event-stream", events + (b"data: [DONE]\n\n" if style == "openai" else b"")
+        from .streams import stream_of
+
+        return "text/event-stream", stream_of(said, whole, style)
 
     def log_message(self, format: str, *args: object) -> None:
         pass
-
-
-def _frame(event: JSONObject) -> bytes:
-    name = f"event: {event['type']}\n" if "type" in event else ""
-    return b"%sdata: %s\n\n" % (name.encode(), encode_bytes(event))
 
 
 def _error(message: str) -> tuple[str, bytes]:

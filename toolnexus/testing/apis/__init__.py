@@ -1,9 +1,8 @@
 """A module for each style: how its API sends a scripted turn, and what it alone refuses.
 
-Each has four functions:
+Each has three functions:
 
     whole     a reply's JSON
-    events    the same reply as a stream
     rounds    a request's calls, beside the results that stand where the API looks for theirs
     faults    each other reason for which a request would be refused
 """

@@ -42,32 +42,6 @@ def _input(arguments: str) -> object:
     return value if isinstance(value, dict) else arguments
 
 
-def events(reply: ScriptedReply, payload: JSONObject) -> Iterator[JSONObject]:
-    """The same reply as a stream."""
-    yield {"type": "message_start", "message": {**payload, "content": [], "stop_reason": None}}
-    calls = iter(reply.calls)
-    for index, block in enumerate(payload["content"]):
-        if block["type"] == "thinking":
-            start = {**block, "signature": ""}
-            deltas = [{"type": "signature_delta", "signature": reply.signature}]
-        elif reply.calls:
-            start = {**block, "input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": next(calls).arguments}]
-        else:
-            start = {**block, "text": ""}
-            deltas = [{"type": "text_delta", "text": piece} for piece in reply.pieces()]
-        yield {"type": "content_block_start", "index": index, "content_block": start}
-        for delta in deltas:
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": payload["stop_reason"]},
-        "usage": _TOKENS,
-    }
-    yield {"type": "message_stop"}
-
-
 def rounds(body: JSONObject) -> Iterator[Round]:
     """A message's results are the first blocks of the next one."""
     calls: list[object] = []

@@ -30,19 +30,6 @@ def whole(reply: ScriptedReply, model: str) -> JSONObject:
     }
 
 
-def events(reply: ScriptedReply, payload: JSONObject) -> Iterator[JSONObject]:
-    """The same reply as a stream."""
-    choice = payload["choices"][0]
-    chunk = {**payload, "object": "chat.completion.chunk", "usage": None}
-    deltas: list[JSONObject] = [{"role": "assistant"}, *({"content": p} for p in reply.pieces())]
-    for index, call in enumerate(choice["message"].get("tool_calls", [])):
-        deltas.append({"tool_calls": [{"index": index, **call}]})
-    for delta in [*deltas, {}]:
-        reason = None if delta else choice["finish_reason"]
-        yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
-    yield {**chunk, "choices": [], "usage": payload["usage"]}
-
-
 def rounds(body: JSONObject) -> Iterator[Round]:
     """A message's results are the tool messages straight after it."""
     current: Round = [], []

@@ -36,21 +36,6 @@ def whole(reply: ScriptedReply, model: str) -> JSONObject:
     }
 
 
-def events(reply: ScriptedReply, payload: JSONObject) -> Iterator[JSONObject]:
-    """The same reply as a stream."""
-    yield {
-        "type": "response.created",
-        "response": {**payload, "status": "in_progress", "output": []},
-    }
-    for index, item in enumerate(payload["output"]):
-        yield {"type": "response.output_item.added", "output_index": index, "item": item}
-        for piece in reply.pieces() if item["type"] == "message" else ():
-            place = {"output_index": index, "content_index": 0}
-            yield {"type": "response.output_text.delta", **place, "delta": piece}
-        yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    yield {"type": "response.completed", "response": payload}
-
-
 def rounds(body: JSONObject) -> Iterator[Round]:
     """A turn may go on after a call, so a call's result may come behind more of its items."""
     waiting: list[object] = []

@@ -10,7 +10,7 @@ from toolnexus.stores import conversations
 from toolnexus.stores.sql import conversations as sql
 
 from ..stores.app import client_of, results_in, toolkit, yes
-from .test_diff import VALUES
+from .test_changes import VALUES
 
 HISTORY = [{"role": ("user", "assistant")[n % 2], "content": f"old {n}"} for n in range(50)]
 

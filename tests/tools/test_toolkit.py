@@ -255,7 +255,7 @@ def test_an_interrupt_after_the_servers_start_stops_them(config, pid_file, monke
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("toolnexus.sources.gather._merge", interrupt)
+    monkeypatch.setattr("toolnexus.sources.merging._first_of_each_name", interrupt)
     with pytest.raises(KeyboardInterrupt):
         create_toolkit(config)
     assert_stopped(pid_file)

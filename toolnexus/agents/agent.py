@@ -8,7 +8,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, NoReturn
 
 from .. import Toolkit
-from ..base.checks import check_names
+from ..base.checks import check_kind, check_names
 from ..base.errors import UsageError
 from ..base.signatures import passes_options_to
 from ..base.types import Answer, JSONObject, Tool, WaitFor
@@ -16,7 +16,7 @@ from .checks import Completion, Guardrail
 from .handle import Handle
 from .runtime import AgentRuntime
 from .tasks import agent_tool
-from .values import AgentDef, Budget, SpawnError, TaskResult, expect
+from .values import AgentDef, Budget, SpawnError, TaskResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -79,10 +79,10 @@ class Agent:
             uses = uses.tools()
         self.name = name
         rule = f"the team of {name!r} must be a list of agent(...) values"
-        expect(team or (), Sequence, rule)
+        check_kind(team or (), Sequence, rule)
         self.team = list(team or ())
         for member in self.team:
-            expect(member, Agent, rule)
+            check_kind(member, Agent, rule)
         self._definition = AgentDef(
             name,
             does,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Optional, cast
 
-from ..base.checks import check_blocking, check_number, refuse_awaitable
+from ..base.checks import check_blocking, check_kind, check_number, refuse_awaitable
 from ..base.errors import UsageError
 from ..base.jsontext import copy_json
 from ..base.types import JSONObject, RunResult, ToolResult
@@ -53,8 +53,7 @@ def objection_to(
     """The gate's objection, in the ports' words. `sent_back` counts the run's earlier ones."""
     verdict = gate.verify(result)
     refuse_awaitable(verdict, "verify")
-    if not isinstance(verdict, Verdict):
-        raise UsageError(f"verify must return a Verdict, not {type(verdict).__name__}")
+    check_kind(verdict, Verdict, "verify must return a Verdict")
     if verdict.ok:
         return None
     reason = verdict.reason or "unspecified"

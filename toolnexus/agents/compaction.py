@@ -6,9 +6,9 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Callable, TypedDict
 
 from ..base.adapters import dicts, split_results
-from ..base.checks import check_blocking, check_number, refuse_awaitable
+from ..base.checks import check_blocking, check_kind, check_number, refuse_awaitable
 from ..base.content import describe, estimate_part_tokens
-from ..base.errors import ProviderError, UsageError
+from ..base.errors import ProviderError
 from ..base.jsontext import copy_json, encode
 from ..base.logs import logger
 from ..base.shortening import SHORTEST_CUT, SUMMARY_HEADING, cut, objects_in, sendable, texts_in
@@ -123,8 +123,7 @@ def compactor(
             logger().warning("a compaction has no summary: %s", error)
             summary = _NO_SUMMARY
         refuse_awaitable(summary, "summarize")
-        if not isinstance(summary, str):
-            raise UsageError(f"summarize must return a str, not {type(summary).__name__}")
+        check_kind(summary, str, "summarize must return a str")
         # Anthropic takes no system message in the list, and a transcript of its has none.
         role = "system" if has_system else "user"
         summaries = [m["content"].removeprefix(SUMMARY_HEADING) for m in earlier] + [summary]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, cast
 
 from .. import Client, Toolkit
+from ..base.checks import check_kind
 from ..base.clock import Clock
 from ..base.errors import ResumeError, UsageError
 from ..base.types import Answer, Request, WaitFor
@@ -14,7 +15,7 @@ from .checks import guarded
 from .handle import Handle, Ledger
 from .supervisor import AgentSupervisor
 from .tasks import task_tool
-from .values import AgentDef, expect
+from .values import AgentDef
 
 if TYPE_CHECKING:
     from ..base.events import MetricEvent
@@ -33,7 +34,7 @@ class Registry:
     ) -> None:
         self.definitions, self.client, self._on_metric = dict(definitions), client, on_metric
         for each in definitions.values():
-            expect(each, AgentDef, "a registry holds AgentDefs, as agent.registry() gives")
+            check_kind(each, AgentDef, "a registry holds AgentDefs, as agent.registry() gives")
             if client and client.base_url and client.model == each.model == "inherit":
                 raise UsageError(f"agent {each.name!r} has no model; name one in llm=")
         self._hooks = {

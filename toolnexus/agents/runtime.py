@@ -8,7 +8,7 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, Callable, cast
 
 from .. import Client, MemoryRunStore, create_in_process_client
-from ..base.checks import check_number
+from ..base.checks import check_kind, check_number
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import RunBusy, RunCancelled, UsageError, is_interruption
 from ..base.jsontext import copy_json
@@ -37,7 +37,6 @@ from .values import (
     PostResult,
     SpawnError,
     TaskResult,
-    expect,
 )
 
 if TYPE_CHECKING:
@@ -140,7 +139,7 @@ class AgentRuntime:
         """
         self._client()
         _expect_handle(parent)
-        expect(budget, (Budget, type(None)), "budget must be a Budget(...)")
+        check_kind(budget, Budget, "budget must be a Budget(...)", optional=True)
         if def_name not in self.registry.definitions:
             return SpawnError(self.registry.unknown(def_name))
         return parent.spawn(self.registry.definitions[def_name], budget)
@@ -156,7 +155,7 @@ class AgentRuntime:
             Whether the item was taken. A full or closed inbox refuses it.
         """
         _expect_handle(handle)
-        expect(item, InboxItem, "post takes an InboxItem(from_, channel, text)")
+        check_kind(item, InboxItem, "post takes an InboxItem(from_, channel, text)")
         with self._lock:
             if handle.is_closing:
                 return PostResult(False, f"inbox closed: {handle.id}")
@@ -333,7 +332,7 @@ class AgentRuntime:
     ) -> Callable[[], TaskResult] | PostResult:
         """Admit a turn, in one step, and return the work of it."""
         _expect_handle(handle)
-        expect(prompt, (str, type(None)), "prompt must be a str")
+        check_kind(prompt, str, "prompt must be a str", optional=True)
         with self._lock:
             if handle.is_closing:
                 return PostResult(False, "closed")
@@ -399,7 +398,7 @@ class AgentRuntime:
 
 
 def _expect_handle(handle: object) -> None:
-    expect(handle, Handle, "this takes a Handle, as a spawn that succeeds returns")
+    check_kind(handle, Handle, "this takes a Handle, as a spawn that succeeds returns")
 
 
 def _connect(
@@ -408,7 +407,7 @@ def _connect(
     transport: HttpTransport | None,
     clock: Clock,
 ) -> Client | None:
-    expect(llm or {}, Mapping, "llm must be a dict of options for create_client")
+    check_kind(llm or {}, Mapping, "llm must be a dict of options for create_client")
     for name, place in _SET_ELSEWHERE.items():
         if llm and name in llm:
             raise UsageError(f"llm[{name!r}] would be ignored: use {place}")

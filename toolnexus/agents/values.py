@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Callable, Literal, NamedTuple
 
 from .. import Toolkit
-from ..base.checks import check_blocking, check_number, sanitize
+from ..base.checks import check_blocking, check_kind, check_number, sanitize
 from ..base.errors import UsageError
 from ..base.types import CallReport, Request, Tool, WaitFor
 from ..client.nesting import check_hooks
@@ -20,12 +20,6 @@ if TYPE_CHECKING:
 
 HandleState = Literal["idle", "running", "suspended", "closed"]
 TaskStatus = Literal["done", "pending", "incomplete", "interrupted", "closed", "timeout", "error"]
-
-
-def expect(value: object, kind: type | tuple[type, ...], rule: str) -> None:
-    """Raise a `UsageError` that states the rule, unless the value is of that kind."""
-    if not isinstance(value, kind):
-        raise UsageError(f"{rule}, not {value!r:.100}")
 
 
 @dataclass
@@ -97,13 +91,17 @@ class AgentDef:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name or sanitize(self.name) != self.name:
             raise UsageError(f"illegal agent name {self.name!r}: use letters, digits, '_' and '-'")
-        expect(self.budget, (Budget, type(None)), "budget must be a Budget(...)")
-        expect(self.tools, (Sequence, type(None)), "an agent's tools must be a list")
+        check_kind(self.budget, Budget, "budget must be a Budget(...)", optional=True)
+        check_kind(self.tools, Sequence, "an agent's tools must be a list", optional=True)
         for name in ("wait_for", "on_spawn", "on_close", "on_metric"):
             if getattr(self, name) is not None:
                 check_blocking(getattr(self, name), f"{name} of agent {self.name!r}")
-        expect(self.completion, (Completion, type(None)), "completion must be a Completion(...)")
-        expect(self.guardrails, (Sequence, type(None)), "guardrails must be a list of functions")
+        check_kind(
+            self.completion, Completion, "completion must be a Completion(...)", optional=True
+        )
+        check_kind(
+            self.guardrails, Sequence, "guardrails must be a list of functions", optional=True
+        )
         for guardrail in self.guardrails or ():
             check_blocking(guardrail, f"a guardrail of agent {self.name!r}")
         # Both refuse what they cannot use, and that should happen here.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .checks import refuse_awaitable
+from .checks import check_kind, refuse_awaitable
 from .errors import UsageError, cannot_resume
 from .types import Answer, JSONObject, Request, WaitFor, as_answer
 
@@ -20,8 +20,7 @@ def answer_output(id: str, output: str) -> Answer:
     Raises:
         UsageError: The id is empty, or the output is not a str.
     """
-    if not isinstance(output, str):
-        raise UsageError(f"output must be a str, not {type(output).__name__}")
+    check_kind(output, str, "output must be a str")
     return _answer(id, True, data={"output": output})
 
 

@@ -31,6 +31,15 @@ def legal_name(name: object) -> str:
     return sanitize(str(name or "unnamed"))[:MAX_NAME_LENGTH]
 
 
+def check_kind(value: object, kind: Any, rule: str, *, optional: bool = False) -> None:
+    """Refuse a value that is not of the kind, or of one in a tuple. None passes if `optional`.
+
+    The message states the rule and the value's type, but not the value, which may hold a secret.
+    """
+    if not isinstance(value, kind) and not (optional and value is None):
+        raise UsageError(f"{rule}, not {type(value).__name__}")
+
+
 def check_blocking(function: object, role: str) -> None:
     """Refuse anything but a plain callable."""
     if not callable(function):

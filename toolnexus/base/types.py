@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Optional, TypedDict, Union
 
-from .errors import UsageError
+from .checks import check_kind
 
 JSONObject = dict[str, Any]
 JSONSchema = JSONObject
@@ -24,12 +24,6 @@ else:
     from typing import TypeVar
 
     OutputT = TypeVar("OutputT")
-
-
-def _expect(owner: str, name: str, value: object, kind: type, optional: bool = False) -> None:
-    # The value stays out of the message: an answer's fields may hold a token.
-    if not isinstance(value, kind) and not (optional and value is None):
-        raise UsageError(f"{owner}.{name} must be a {kind.__name__}, not {type(value).__name__}")
 
 
 class _WireValue:
@@ -56,7 +50,7 @@ class _CheckedValue(_WireValue):
         Raises:
             UsageError: A field is missing or has the wrong type.
         """
-        _expect(cls.__name__, "from_dict's argument", wire, dict)
+        check_kind(wire, dict, f"{cls.__name__}.from_dict's argument must be a dict")
         return cls(**{key.name: wire.get(key.name) for key in fields(cls)})  # type: ignore[arg-type]
 
 
@@ -86,9 +80,10 @@ class Request(_CheckedValue):
 
     def __post_init__(self) -> None:
         for name in ("id", "kind", "prompt"):
-            _expect("Request", name, getattr(self, name), str)
-        for name, kind in (("url", str), ("data", dict), ("expiresAt", str)):
-            _expect("Request", name, getattr(self, name), kind, optional=True)
+            check_kind(getattr(self, name), str, f"Request.{name} must be a str")
+        for name in ("url", "expiresAt"):
+            check_kind(getattr(self, name), str, f"Request.{name} must be a str", optional=True)
+        check_kind(self.data, dict, "Request.data must be a dict", optional=True)
         self.expiry()
 
     def expiry(self) -> float | None:
@@ -130,19 +125,18 @@ class Answer(_CheckedValue):
     message: str | None = None
 
     def __post_init__(self) -> None:
-        _expect("Answer", "id", self.id, str)
-        _expect("Answer", "ok", self.ok, bool)
-        _expect("Answer", "data", self.data, dict, optional=True)
+        check_kind(self.id, str, "Answer.id must be a str")
+        check_kind(self.ok, bool, "Answer.ok must be a bool")
+        check_kind(self.data, dict, "Answer.data must be a dict", optional=True)
         for name in ("reason", "by", "message"):
-            _expect("Answer", name, getattr(self, name), str, optional=True)
+            check_kind(getattr(self, name), str, f"Answer.{name} must be a str", optional=True)
 
 
-def as_answer(given: object, source: str) -> Answer:
+def as_answer(given: Any, source: str) -> Answer:
     """An `Answer` or its wire form, checked. `source` names it in the error."""
     if isinstance(given, Answer):
         given = given.to_dict()  # checked again, since a field may have been set after it was made
-    if not isinstance(given, dict):
-        raise UsageError(f"{source} must be an Answer, not {type(given).__name__}")
+    check_kind(given, dict, f"{source} must be an Answer")
     return Answer.from_dict(given)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Literal
 
-from ..base.checks import check_names
+from ..base.checks import check_kind, check_names
 from ..base.errors import UsageError
 from ..base.jsontext import plain_json
 from ..base.types import Answer, ContentPart, JSONObject, Message, Prompt, as_answer
@@ -50,8 +50,7 @@ def read_answers(given: object, run_id: str | None) -> list[Answer]:
     answers = [as_answer(item, "each answer") for item in items]
     if len({answer.id for answer in answers}) < len(answers):
         raise UsageError("two of the answers have the same id; give one for each request")
-    if run_id is not None and not isinstance(run_id, str):
-        raise UsageError(f"run_id must be a str, not {type(run_id).__name__}")
+    check_kind(run_id, str, "run_id must be a str", optional=True)
     if not answers and run_id is None:
         raise UsageError("resume needs an answer, or the run_id of a stalled run")
     return answers
@@ -68,11 +67,8 @@ def read_history(history: object) -> list[Message]:
 def _read_context(context: object) -> JSONObject:
     """Nothing is converted here: a user object that came back as its `str` would be a trap."""
     try:
-        copy = json.loads(json.dumps(context, allow_nan=False))
+        copy: JSONObject = json.loads(json.dumps(context, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"context must be JSON, so pass an id, not an object: {error}") from None
-    if not isinstance(copy, dict):
-        raise UsageError(
-            f"context must be a dict, as in {{'user': 7}}, not {type(context).__name__}"
-        )
+    check_kind(copy, dict, "context must be a dict, as in {'user': 7}")
     return copy

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Callable
 
-from ..base.checks import check_blocking, check_names, check_number
+from ..base.checks import check_blocking, check_kind, check_names, check_number
 from ..base.clock import REAL_CLOCK, Clock
 from ..base.errors import UsageError
 from ..base.keywords import keyword_options
@@ -112,8 +112,8 @@ def check_option(name: str, value: object) -> None:
             if not hasattr(value, method):
                 raise UsageError(f"{name} needs a {method}() method; got {type(value).__name__}")
             check_blocking(getattr(value, method), f"{name}.{method}")
-    elif name in _KINDS and not isinstance(value, _KINDS[name]):
-        raise UsageError(f"{name} must be a {_KINDS[name].__name__}, not {type(value).__name__}")
+    elif name in _KINDS:
+        check_kind(value, _KINDS[name], f"{name} must be a {_KINDS[name].__name__}")
     elif name in _LISTS_OF and not (
         isinstance(value, (list, tuple, set, frozenset, range))
         and all(isinstance(item, _LISTS_OF[name]) for item in value)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Callable
 
-from ..base.checks import check_blocking, check_names, refuse_awaitable
+from ..base.checks import check_blocking, check_kind, check_names, refuse_awaitable
 from ..base.clock import REAL_CLOCK, Clock, call_with_clock
 from ..base.errors import UsageError
 from ..base.jsontext import copy_json
@@ -130,9 +130,5 @@ def _fire(name: str, function: Callable[[JSONObject], object], payload: JSONObje
     check_names((key for key in returned if key not in payload), kinds, f"key from hook {name}:")
     overrides = {key: returned[key] for key in kinds if returned.get(key) is not None}
     for key, value in overrides.items():
-        if not isinstance(value, kinds[key]):
-            raise UsageError(
-                f"{key!r} from hook {name} must be a {kinds[key].__name__}, "
-                f"not {type(value).__name__}"
-            )
+        check_kind(value, kinds[key], f"{key!r} from hook {name} must be a {kinds[key].__name__}")
     return overrides

@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import Callable, Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from ..base.checks import check_blocking, check_names, check_number
+from ..base.checks import check_blocking, check_kind, check_names, check_number
 from ..base.clock import Deadline
 from ..base.errors import (
     LimitExceeded,
@@ -162,8 +162,7 @@ class _Endpoint:
     ) -> None:
         check_method(method)
         check_names([encoding], _CONTENT_TYPES, "body")
-        if not isinstance(headers, Mapping):
-            raise UsageError(f"headers must be a dict, not {type(headers).__name__}")
+        check_kind(headers, Mapping, "headers must be a dict")
         if isinstance(query, str):
             raise UsageError(f"query must be a list of argument names, as in query=[{query!r}]")
         self._method, self._encoding, self._query_names = method.upper(), encoding, set(query)

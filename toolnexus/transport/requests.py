@@ -17,8 +17,9 @@ from http.client import IncompleteRead
 from http.cookiejar import DefaultCookiePolicy
 from typing import Callable, Union
 
+from ..base.checks import check_kind
 from ..base.clock import Deadline
-from ..base.errors import MissingExtra, ToolnexusError, UsageError, ignoring, interruption_in
+from ..base.errors import MissingExtra, ToolnexusError, ignoring, interruption_in
 from ..base.threads import start_thread
 from .certificates import ca_bundle
 from .environment import is_loopback
@@ -59,8 +60,7 @@ class RequestsTransport:
     """
 
     def __init__(self, session: requests.Session | None = None) -> None:
-        if not (session is None or isinstance(session, requests.Session)):
-            raise UsageError(f"session must be a requests.Session, not {type(session).__name__}")
+        check_kind(session, requests.Session, "session must be a requests.Session", optional=True)
         self._owned = session is None
         self._session = _plain_session() if session is None else session
         self._process = os.getpid()

@@ -6,6 +6,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+from ...base.checks import check_kind
 from ...base.errors import StoreError, UsageError, interruption_in
 from .database import CIPHER_MARK, KEY_CHECK, Connection, Database, Sealer
 from .tokens import ADD_TOKEN, NEVER
@@ -45,8 +46,7 @@ class CipherSealer(Sealer):
 
     def seal(self, text: str) -> str:
         sealed = self._cipher.encrypt(text.encode())
-        if not isinstance(sealed, (bytes, bytearray)):
-            raise UsageError(f"cipher.encrypt must return bytes, not {type(sealed).__name__}")
+        check_kind(sealed, (bytes, bytearray), "cipher.encrypt must return bytes")
         return CIPHER_MARK + b64encode(sealed).decode()
 
     def unseal(self, stored: str) -> str:

@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 
 from ..base.events import StreamEvent
-from ..base.jsontext import encode
+from ..base.jsontext import encode, plain_json
 from .arguments import PROGRAM
 
 # Control characters other than tab and newline, and the marks that reorder a line.
@@ -70,7 +70,7 @@ def out(text: str, end: str = "\n") -> None:
 
 
 def out_json(value: object) -> None:
-    out(json.dumps(json.loads(encode(value))))  # ASCII, so `safe` has nothing to change
+    out(json.dumps(plain_json(value)))  # ASCII, so `safe` has nothing to change
 
 
 def note(text: str, end: str = "\n") -> None:

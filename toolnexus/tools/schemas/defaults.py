@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from ...base.errors import is_interruption
-from ...base.jsontext import encode
+from ...base.jsontext import plain_json
 from .shapes import Mismatch, Shape
 
 _SECRET_WORDS = ("api_key", "apikey", "token", "secret", "passw")
@@ -18,7 +17,7 @@ def with_default(shape: Shape, name: str, default: object) -> Shape:
     A sentinel object has no JSON form, and a default of None does not fit the hint `int`.
     """
     try:
-        wire = json.loads(encode(default))
+        wire = plain_json(default)
         if shape.convert(wire) == default and not _is_secret(name, wire):
             return shape.noted(default=wire)
     except Mismatch:

@@ -6,14 +6,13 @@ Models often quote numbers and booleans, so a spelling that has only one meaning
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from collections.abc import Collection, Sequence
 from inspect import Parameter
 from typing import Any, Callable, NamedTuple
 
-from ...base.jsontext import encode
+from ...base.jsontext import encode, plain_json
 from ...base.types import JSONObject, JSONSchema
 
 Converter = Callable[[Any], Any]
@@ -72,7 +71,7 @@ def root_of(shape: Shape, defs: dict[str, JSONSchema]) -> Shape:
     """A shape whose schema stands alone: it holds what it refers to, and shares nothing."""
     schema = {**shape.schema, "$defs": defs} if defs else shape.schema
     # Every tool uses the same schemas for the scalars, and the host may change this one's.
-    return shape._replace(schema=json.loads(encode(schema)))
+    return shape._replace(schema=plain_json(schema))
 
 
 def convert_whole(shape: Shape, value: object) -> object:

@@ -22,8 +22,9 @@ def test_the_readme_example_loads_no_feature_that_it_does_not_use(tmp_path):
         agents base.answering base.events base.protocols client.metric_events client.streaming
         dialects.anthropic dialects.matching dialects.parts durable.conversation durable.handoff
         durable.nesting durable.restart loop.approvals loop.batches loop.before_tool loop.hooks
-        loop.inline models.editing models.repairs models.streams run.fields
-        sources.mcp sources.skills stores.memory tools.schemas.hints transport.proxies
+        loop.inline models.editing models.fallback models.repairs models.streams run.account
+        run.fields sources.mcp sources.merging sources.skills stores.memory testing.streams
+        tools.schemas.hints transport.proxies
     """.split()  # noqa: SIM905
     for name in unused:
         path = ROOT.joinpath("toolnexus", *name.split("."))
@@ -93,6 +94,7 @@ except ToolnexusError as error:
         ("stop = threading.Event(); run(lambda: stop.set() or 7, cancel=stop)", "RunCancelled 7"),
         ("runs = SQLiteRunStore('r.db'); use_up_descriptors(); runs.load('a')", "StoreError"),
         ("ask()", "NetworkError"),
+        ("ask(fallback_models=['spare'])", "NetworkError"),
         ("ask(on_error=free_descriptors)", "ok"),
     ],
 )

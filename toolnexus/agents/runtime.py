@@ -398,6 +398,8 @@ class AgentRuntime:
 
 
 def _expect_handle(handle: object) -> None:
+    if isinstance(handle, SpawnError):
+        raise UsageError(f"this takes a Handle, but the spawn gave {handle!r}")
     check_kind(handle, Handle, "this takes a Handle, as a spawn that succeeds returns")
 
 

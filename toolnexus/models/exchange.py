@@ -135,7 +135,7 @@ class BaseExchange(ABC, Generic[Prepared]):
                 if self.streaming:
                     yield event
                 self.deadline.sleep(delay_ms / 1000)
-            elif options.fallback_models:
+            elif failed.status and options.fallback_models:
                 from .fallback import fall_back
 
                 return (yield from fall_back(self, failed, messages, (*tried, model)))

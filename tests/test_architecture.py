@@ -124,6 +124,12 @@ def test_nothing_suppresses_a_kind_of_error_that_a_signal_handler_may_raise():
     assert {name for name in found if not name.startswith(("cli/", "testing/"))} == on_other_threads
 
 
+def test_a_lock_that_is_not_re_entrant_serves_only_to_wake_a_thread():
+    """On Python 3.9 a signal can leave any other held, and the next run would wait for good."""
+    found = {name_of(path) for path in MODULES if re.search(r"\bLock\(\)", path.read_text())}
+    assert found == {"agents/flag.py", "loop/overlap.py"}
+
+
 def public_callables():
     for module in (toolnexus, toolnexus.agents, toolnexus.testing):
         for name in module.__all__:

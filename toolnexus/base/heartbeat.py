@@ -32,7 +32,7 @@ class _Heart:
         # The references are weak, so that a holder which was dropped stops being renewed.
         self.due: dict[ref[Holder], float] = {}
         self.is_beating = False
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
 
     def run(self) -> None:
         while True:

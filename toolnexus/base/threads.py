@@ -26,11 +26,15 @@ def start_thread(work: Callable[[], object], name: str | None = None) -> threadi
 
 
 class ProcessLock:
-    """Call it to get this process's lock, which no fork can leave held by a missing thread."""
+    """Call it to get this process's lock, which no fork can leave held by a missing thread.
+
+    It is re-entrant, as every lock must be that the main thread takes in a `with`. Before Python
+    3.10 a signal can make `with` skip the release, and that thread would then wait for itself.
+    """
 
     def __init__(self) -> None:
-        self._locks: dict[int, threading.Lock] = {}
+        self._locks: dict[int, threading.RLock] = {}
 
-    def __call__(self) -> threading.Lock:
+    def __call__(self) -> threading.RLock:
         pid = os.getpid()
-        return self._locks.get(pid) or self._locks.setdefault(pid, threading.Lock())
+        return self._locks.get(pid) or self._locks.setdefault(pid, threading.RLock())

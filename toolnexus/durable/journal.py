@@ -34,8 +34,7 @@ class Journal:
         self.has_written = False
         self._store = store
         self._holder = os.urandom(8).hex()
-        # It is re-entrant, since before Python 3.10 a signal can make `with` skip the release.
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # re-entrant, for the reason that `ProcessLock` gives
         # What the store holds. `_stored` is None if the next entry must be the whole record.
         self._stored: Run | None = None
         self._length = 0

@@ -107,7 +107,7 @@ class ScriptedModel:
         self._always = turns if callable(turns) else None
         self._turns = [] if callable(turns) else [t if callable(t) else _as_reply(t) for t in turns]
         self._next = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def client(self, **options: Any) -> Client:
         """Make a client that calls this model directly, in the style "openai".

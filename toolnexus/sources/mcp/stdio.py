@@ -11,7 +11,7 @@ import sys
 from collections import deque
 from contextlib import suppress
 from functools import partial
-from threading import Lock
+from threading import RLock
 from typing import IO, cast
 
 from ...base.errors import LimitExceeded, ignoring, is_interruption
@@ -73,7 +73,7 @@ class StdioChannel(RpcChannel):
         if sys.platform != "win32":
             os.set_blocking(self._stdin.fileno(), False)
         self._unsent = bytearray()
-        self._writing = Lock()
+        self._writing = RLock()
         self._log: deque[bytes] = deque(maxlen=_LOG_LINES)
         self._logger = background(self._read_log)
         self._reaper = background(self._reap)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from threading import Lock, Thread
+from threading import RLock, Thread
 from typing import Callable
 
 from ...base.clock import Deadline
@@ -21,11 +21,12 @@ def background(work: Callable[..., object], *args: object) -> Thread:
 
 
 @contextmanager
-def holding(lock: Lock, deadline: Deadline) -> Iterator[None]:
+def holding(lock: RLock, deadline: Deadline) -> Iterator[None]:
     """Hold a lock, but give up on getting it when the deadline passes."""
-    while not lock.acquire(timeout=POLL_SECONDS):
-        deadline.check()
-    try:
+    try:  # which comes first, since a signal handler may raise just after the lock is taken
+        while not lock.acquire(timeout=POLL_SECONDS):
+            deadline.check()
         yield
     finally:
-        lock.release()
+        if lock._is_owned():  # type: ignore[attr-defined]
+            lock.release()

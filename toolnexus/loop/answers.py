@@ -22,17 +22,17 @@ def apply_answer(place: Place, answer: Answer) -> None:
     """Close the request of a waiting call. If this raises, the call is as it was."""
     call, request = place.call, request_of(place.call)
     is_yes = is_granted(call, answer, place.scope.clock.now())
-    args = None
+    args = worded = None
     if is_yes and call["state"] in APPROVING:
         from .approvals import approved_args
 
         args = approved_args(call, answer.data or {}, place.tool)
+    elif not answer.ok and place.tool and place.tool.refusal:
+        worded = place.tool.refusal(Request.from_dict(request), answer)
     note_answered(place, answer, is_yes)
     if answer.message:
         call["remarks"] = [*call["remarks"], str(answer.message)]
     if not is_yes:
-        word = place.tool.refusal if place.tool and not answer.ok else None
-        worded = word(Request.from_dict(request), answer) if word else None
         declined = ToolResult(worded or f"declined/expired: {request['prompt']}", True)
         states.finish(call, with_remarks(call, declined))
     elif args is None:

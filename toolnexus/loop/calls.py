@@ -3,11 +3,11 @@
 Calls go in the model's order, and one that waits holds up all those after it. The one exception is
 neighbouring calls that are safe to overlap, which run side by side (CALL-6, in `batches.py`).
 
-Two writes keep the promise: a call is stored as `started` before its tool runs, and `done` after.
-So a crash can never make a finished call run again, and at worst leaves a started one unknown. The
-start of a `read_only` call is stored only if it uses up an answer's data, since running it again
-does no harm. A run is also stored whenever it is about to wait for the host, and once it has an
-answer. Whatever had not been stored is repeated after a crash: the gates, and even the model call.
+A call with side effects must never run twice. So it is stored as `started` before its tool runs,
+and as `done` after, and a crash at worst leaves its outcome unknown. The start of a `read_only`
+call is stored only if it uses up an answer's data, since running it again does no harm. A run is
+also stored whenever it is about to wait for the host, and once the host has answered. Whatever had
+not been stored is repeated after a crash: the gates, and even the model call.
 """
 
 from __future__ import annotations
@@ -154,6 +154,7 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
 
 
 def _may_suspend(place: Place) -> bool:
+    """Whether the tool may raise another request. By default a call gets only one."""
     return len(place.call["prompts"]) < (place.tool.max_suspensions if place.tool else 1)
 
 

@@ -52,7 +52,11 @@ def with_remarks(call: Call, result: ToolResult) -> ToolResult:
 
 
 def outcome_of(call: Call) -> ToolResult:
-    """The call's result or, if it has none, an error that says what is known (HALT-6)."""
+    """The call's result or, if it has none, an error that says what is known (HALT-6).
+
+    A delegated call reads as interrupted, even if its nested run only waits. A list of what that
+    run has done follows.
+    """
     if stored := call["result"]:
         parts = [ContentPart(**part) for part in stored["parts"]] if stored["parts"] else None
         return ToolResult(stored["output"], stored["is_error"], stored["metadata"], parts)
@@ -105,7 +109,8 @@ def result_of(run: Run, dialect: Dialect) -> RunResult:
     status, calls, pendings = run["status"], run["calls"], []
     outcomes = [(call, outcome_of(call)) for call in calls]
     if status == "pending":
-        # As in every port, a halt ends at its call, whose result is the prompt (HALT-2, HALT-3).
+        # As in every port, the calls are reported only up to the first unfinished one, whose prompt
+        # stands in for its result. Later ones show only through their requests (HALT-2, HALT-3).
         outcomes[run["settled"] :] = [(calls[run["settled"]], ToolResult(run["text"], True))]
         pendings = [Request.from_dict(request) for request in open_requests(run)]
     added = reported(outcomes, dialect)

@@ -26,14 +26,14 @@ answer, or one that comes too late, makes it `done` with an error result.
     delegated     is being worked on by a nested run              keeps it  keeps it
     done          has its result, and never runs again            keeps it  keeps it
 
+There is one exception to "keeps it". An answer's data may hold a token, so all but a supplied
+result or an approver's arguments stays in memory, and survives neither a halt nor a crash. A call
+that has not used it by then goes back to waiting, and the same request can be answered again.
+
 A run *halts* when its first unfinished call is waiting, no `wait_for` can answer it, and no call
 that began beside it can go on. The halt *shows* the request of every waiting call to the host,
 those in nested runs too. After a *crash*, the next worker goes on from the last state that was
 stored; `loop/calls.py` says when that is.
-
-An answer's data may hold a token, so all but a supplied result or an approver's arguments stays in
-memory. It survives neither a halt nor a crash. If its call has not used it by then, the same
-request is opened again.
 """
 
 from __future__ import annotations
@@ -166,7 +166,7 @@ def ask(call: Call, request: JSONObject, *, by_tool: bool = False) -> None:
 
 
 def show(call: Call, request: JSONObject) -> None:
-    """A halt gives the host the call's request, in the form in which it can be answered."""
+    """As a halt is stored, the call's request takes the form in which the host can answer it."""
     call.update({"request": request, "is_shown": True})
 
 

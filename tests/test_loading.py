@@ -22,7 +22,7 @@ def test_the_readme_example_loads_no_feature_that_it_does_not_use(tmp_path):
         agents base.answering base.events base.protocols client.metric_events client.streaming
         dialects.anthropic dialects.matching dialects.parts durable.conversation durable.handoff
         durable.nesting durable.restart loop.approvals loop.batches loop.before_tool loop.hooks
-        loop.inline models.editing models.fallback models.repairs models.streams run.account
+        loop.inline models.editing models.repairs models.streams run.account
         run.fields sources.mcp sources.merging sources.skills stores.memory testing.streams
         tools.schemas.hints transport.proxies
     """.split()  # noqa: SIM905
@@ -31,6 +31,17 @@ def test_the_readme_example_loads_no_feature_that_it_does_not_use(tmp_path):
         assert path.is_dir() or path.with_suffix(".py").exists()
     assert "toolnexus.durable.claim" in loaded
     assert [name for name in unused if f"toolnexus.{name}" in loaded] == []
+
+
+def test_a_client_with_its_own_transport_needs_no_ssl(tmp_path):
+    program = """
+import sys, types
+sys.modules["ssl"] = None
+from toolnexus import create_client
+own = types.SimpleNamespace(request=print)
+print(create_client(base_url="https://a.example", model="m", http_transport=own).model)
+"""
+    assert printed_by(program, tmp_path) == "m\n"
 
 
 # It imports as little as it can, since a module that it loads would hide a late import of ours.

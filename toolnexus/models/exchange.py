@@ -14,7 +14,7 @@ from ..base.types import Event, JSONObject, Message, Reply
 from ..dialects.dialect import WireDialect
 from .body import RequestBody
 from .options import ModelOptions, RepairMemory
-from .retry import Failed, is_worth_retrying, next_delay_ms, report_retry
+from .retry import Failed, is_worth_retrying, next_delay_ms, report_retry, spare_model
 
 if TYPE_CHECKING:
     from ..base.protocols import Compact
@@ -135,13 +135,16 @@ class BaseExchange(ABC, Generic[Prepared]):
                 if self.streaming:
                     yield event
                 self.deadline.sleep(delay_ms / 1000)
-            elif failed.status and options.fallback_models:
-                from .fallback import fall_back
-
-                return (yield from fall_back(self, failed, messages, (*tried, model)))
+            elif spare := spare_model(failed, (*tried, model), options):
+                logger().warning("%s is overloaded, so %s is tried", model, spare)
+                if self.streaming:
+                    yield {"type": "fallback", "from": model, "to": spare}
+                return (yield from self.send(spare, messages, (*tried, model)))
             else:
                 break
-        return model, failed.refusal()
+        if failed.status and isinstance(failed.error, ProviderError):
+            return model, failed.error
+        raise failed.error
 
     def repairs(self) -> Repairer:
         """The run's repairer. From now on each body is built whole, so that it can be edited."""

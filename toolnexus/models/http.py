@@ -12,7 +12,6 @@ from ..base.jsontext import TooDeep, decode
 from ..base.types import Event, JSONObject, Message, Reply
 from ..dialects.dialect import WireDialect
 from ..transport.bodies import limited
-from ..transport.stdlib import StdlibTransport
 from .body import encode_body
 from .endpoint import Endpoint
 from .exchange import BaseExchange, BaseModel
@@ -32,13 +31,20 @@ class HttpModel(BaseModel):
     def __init__(self, dialect: WireDialect, options: ModelOptions, repairs: RepairMemory) -> None:
         super().__init__(dialect, options, repairs)
         self.endpoint = Endpoint(dialect, options)
-        self.transport: HttpTransport = options.http_transport or StdlibTransport()
+        self.transport = options.http_transport or _default_transport()
 
     def exchange(
         self, deadline: Deadline, streaming: bool, params: JSONObject | None, verbatim: bool
     ) -> HttpExchange:
         """Begin one run's model calls, as `Model.exchange` describes."""
         return HttpExchange(self, deadline, streaming, params, verbatim)
+
+
+def _default_transport() -> HttpTransport:
+    """A host with a transport of its own loads no `ssl`, which its Python may even lack."""
+    from ..transport.stdlib import StdlibTransport
+
+    return StdlibTransport()
 
 
 class HttpExchange(BaseExchange[list[bytes]]):

@@ -1,6 +1,8 @@
-"""Whether to try a model call again, and when."""
+"""Whether to try a model call again, when, and on which model."""
 
 from __future__ import annotations
+
+import os
 
 from ..base.checks import check_names, refuse_awaitable
 from ..base.clock import Clock
@@ -10,6 +12,7 @@ from ..base.types import Event
 from .options import ModelOptions
 
 _RETRIED = (429, 500, 502, 503, 504, 529)
+_OVERLOADED = (503, 529)
 _LONGEST_WAIT_S = 120
 
 
@@ -28,12 +31,6 @@ class Failed(Exception):
 
     def __init__(self, error: Exception, status: int | None) -> None:
         self.error, self.status = error, status
-
-    def refusal(self) -> ProviderError:
-        """Return the error if a repair might mend it, and otherwise raise it."""
-        if self.status and isinstance(self.error, ProviderError):
-            return self.error
-        raise self.error
 
 
 def is_worth_retrying(failed: Failed, used: int, options: ModelOptions) -> bool:
@@ -78,3 +75,10 @@ def report_retry(failed: Failed, model: str, attempt: int, most: int, delay_ms: 
     if failed.status is None:
         return {**event, "reason": "network"}
     return {**event, "status": failed.status, "reason": f"HTTP {failed.status}"}
+
+
+def spare_model(failed: Failed, tried: tuple[str, ...], options: ModelOptions) -> str | None:
+    """The next fallback model, if the retries ended on an overload and one is left."""
+    is_off = os.getenv("TOOLNEXUS_DISABLE_MODEL_FALLBACK", "").lower() in ("1", "true")
+    spares = () if is_off or failed.status not in _OVERLOADED else options.fallback_models or ()
+    return next((spare for spare in spares if spare and spare not in tried), None)

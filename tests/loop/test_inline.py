@@ -4,7 +4,18 @@ import threading
 
 import pytest
 
-from toolnexus import Answer, ResumeError, RunCancelled, RunTimeout, ToolResult, UsageError, pending
+from toolnexus import (
+    Answer,
+    MemoryRunStore,
+    ResumeError,
+    RunCancelled,
+    RunTimeout,
+    Tool,
+    Toolkit,
+    ToolResult,
+    UsageError,
+    pending,
+)
 from toolnexus.testing import ScriptedModel, call
 
 from ..client.support import LOGIN_URL, FakeClock, after_login, outputs, yes
@@ -134,3 +145,15 @@ def test_the_model_is_not_told_what_a_hook_added_to_an_edit(tools):
     result = run(tools, call("pay", {"sum": 9}), lambda r: yes(r, **edits.pop(0)), hooks=hooks)
     assert tools.log[0][1] == {"sum": 1, "key": "private"}
     assert "private" not in str(result.messages)
+
+
+def test_an_answer_is_not_noted_if_the_wording_of_its_refusal_raises():
+    def refusal(request, answer):
+        raise KeyError("no wording")
+
+    pay = Tool("pay", "Pays.", {}, "custom", print, needs_approval=True, refusal=refusal)
+    runs, model = MemoryRunStore(), ScriptedModel([call("pay")])
+    client = model.client(runs=runs, wait_for=lambda request: Answer(request.id, False))
+    with pytest.raises(KeyError, match="no wording"):
+        client.run("?", Toolkit([pay]), run_id="a")
+    assert [entry["event"] for entry in runs.history("a")] == ["asked"]

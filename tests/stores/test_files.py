@@ -76,3 +76,10 @@ def test_a_folder_that_cannot_be_read_is_not_an_empty_one(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="cannot read"):
         FileConversationStore(tmp_path / "file").get("ada")
+
+
+def test_only_a_missing_folder_is_listed_as_empty(tmp_path):
+    assert FileConversationStore(tmp_path / "missing").list() == []
+    (tmp_path / "file").write_text("")
+    with pytest.raises(StoreError, match="cannot list"):
+        FileConversationStore(tmp_path / "file").list()

@@ -78,11 +78,12 @@ class Agent:
             soul = "\n\n".join(filter(None, (soul, uses.skills_prompt())))
             uses = uses.tools()
         self.name = name
-        rule = f"the team of {name!r} must be a list of agent(...) values"
-        check_kind(team or (), Sequence, rule)
+        check_kind(
+            team or (), Sequence, f"the team of {name!r} must be a list of agent(...) values"
+        )
         self.team = list(team or ())
         for member in self.team:
-            check_kind(member, Agent, rule)
+            check_kind(member, Agent, f"each member of the team of {name!r} must be an agent(...)")
         self._definition = AgentDef(
             name,
             does,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Optional, TypedDict, Union
+from typing import TYPE_CHECKING, Any, Callable, Generic, Literal, NamedTuple, TypedDict, Union
 
 from .checks import check_kind
 
@@ -390,4 +390,4 @@ class RunResult(Generic[OutputT]):
 
 
 Prompt = Union[str, Sequence[ContentPart]]
-WaitFor = Callable[[Request], Optional[Answer]]
+WaitFor = Callable[[Request], Union[Answer, None]]

@@ -70,5 +70,5 @@ def _read_context(context: object) -> JSONObject:
         copy: JSONObject = json.loads(json.dumps(context, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"context must be JSON, so pass an id, not an object: {error}") from None
-    check_kind(copy, dict, "context must be a dict, as in {'user': 7}")
+    check_kind(context, dict, "context must be a dict, as in {'user': 7}")
     return copy

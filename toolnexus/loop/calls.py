@@ -149,7 +149,7 @@ def _run_tool(place: Place, tool: Tool | None) -> Steps[ToolResult]:
     else:
         result, error = run()
     if error is not None and hooks.on_tool_error:
-        return hooks.on_tool_error(place, result, error=error)
+        return hooks.on_tool_error(place, result, error)
     return result
 
 

@@ -18,6 +18,8 @@ from ..tools.running import to_result
 from .place import Place
 from .scope import CheckedHooks, Scope
 
+_Fired = Callable[[JSONObject], JSONObject]  # a hook whose answer is checked
+
 # For each hook, the keys that it may return, and their types.
 _OVERRIDES: dict[str, dict[str, type]] = {
     "before_llm": {"messages": list, "tools": list, "model": str},
@@ -48,22 +50,24 @@ def call_payload(place: Place) -> JSONObject:
     return {**about, "hints": hints, **run_payload(place.run, place.scope)}
 
 
-def _around(hook: Callable[[JSONObject], object], place: Place) -> object:
+def _around(hook: _Fired, place: Place) -> object:
     return hook(call_payload(place))
 
 
-def _replacing(
-    hook: Callable[[JSONObject], JSONObject], place: Place, result: ToolResult, **more: object
-) -> ToolResult:
-    override = hook({**call_payload(place), **more, "result": result})
+def _on_error(hook: _Fired, place: Place, result: ToolResult, error: Exception) -> ToolResult:
+    override = hook({**call_payload(place), "error": error, "result": result})
     return to_result(override.get("result", result))
+
+
+def _after(hook: _Fired, place: Place, result: ToolResult) -> ToolResult:
+    return to_result(hook({**call_payload(place), "result": result}).get("result", result))
 
 
 # The loop gives these hooks the call's `Place`, and not a payload.
 _OF_A_CALL: dict[str, Callable[..., object]] = {
     "around_tool": _around,
-    "on_tool_error": _replacing,
-    "after_tool": _replacing,
+    "on_tool_error": _on_error,
+    "after_tool": _after,
 }
 
 

@@ -45,10 +45,10 @@ class CheckedHooks(NamedTuple):
     after_llm: Hook = None
     before_tool: Hook = None
     after_round: Hook = None
-    # These take the call's `Place`. The first two also take its result, and return the one to use.
-    after_tool: Callable[..., ToolResult] | None = None
-    on_tool_error: Callable[..., ToolResult] | None = None
-    around_tool: Callable[..., AbstractContextManager[object] | None] | None = None
+    # These take the call. The first two also take its result, and return the one to use.
+    after_tool: Callable[[Place, ToolResult], ToolResult] | None = None
+    on_tool_error: Callable[[Place, ToolResult, Exception], ToolResult] | None = None
+    around_tool: Callable[[Place], AbstractContextManager[object] | None] | None = None
 
 
 class Recorder:

@@ -61,7 +61,7 @@ def outcome_of(call: Call) -> ToolResult:
         parts = [ContentPart(**part) for part in stored["parts"]] if stored["parts"] else None
         return ToolResult(stored["output"], stored["is_error"], stored["metadata"], parts)
     if child := call["child"]:
-        from .account import account_of
+        from .account import account_of  # whatever can begin a nested run has loaded it
 
         return ToolResult(INTERRUPTED.output + account_of(child), True)
     if call["state"] == "started":

@@ -1,7 +1,8 @@
-"""Making one toolkit of several sources. Each is imported late: a vendored copy may lack it."""
+"""Making one toolkit of several sources. A vendored copy may lack any that is not used."""
 
 from __future__ import annotations
 
+import os
 import re
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -31,6 +32,10 @@ class Merger:
         self._servers: McpSource | None = None
         self._config: JSONObject = {}
         if mcp_config is not None:
+            if not isinstance(mcp_config, (str, os.PathLike, Mapping)):
+                raise UsageError(
+                    "mcp_config must be a path or a dict; your own tools go in extra_tools="
+                )
             from .mcp import read_config
 
             self._config = read_config(mcp_config)

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..base import adapters
-from ..base.checks import MAX_NAME_LENGTH, check_blocking, check_number, legal_name
+from ..base.checks import MAX_NAME_LENGTH, check_blocking, check_kind, check_number, legal_name
 from ..base.errors import UsageError
 from ..base.jsontext import fingerprint, plain_json
 from ..base.types import JSONObject, JSONSchema, Tool, ToolContext, ToolResult
@@ -28,12 +28,9 @@ def check_tool(tool: Tool) -> None:
             f"illegal tool name {name!r}: pass a name= of 1 to {MAX_NAME_LENGTH} "
             "letters, digits, '_' and '-'"
         )
-    if not isinstance(tool.input_schema, dict):
-        raise UsageError(f"the input_schema of tool {name!r} must be a dict (a JSON Schema)")
-    if not isinstance(tool.description, str):
-        raise UsageError(f"the description of tool {name!r} must be a str")
-    if not isinstance(tool.read_only, bool):
-        raise UsageError(f"read_only of tool {name!r} must be True or False")
+    check_kind(tool.input_schema, dict, f"the input_schema of tool {name!r} must be a dict")
+    check_kind(tool.description, str, f"the description of tool {name!r} must be a str")
+    check_kind(tool.read_only, bool, f"read_only of tool {name!r} must be True or False")
     check_blocking(tool.execute, f"tool {name!r}")
     for option in ("needs_approval", "concurrency_safe"):
         if not isinstance(getattr(tool, option), bool):

@@ -1,4 +1,4 @@
-"""A signal handler's exception at each place in the code, once. Argument: the store.
+"""A signal handler's exception at each place that a few runs pass, once. Argument: the store.
 
 Random signals seldom find an `except OSError` around one system call, in our code or in a library
 that it calls. A profiler finds each: it is called as a function begins and as a built-in returns.
@@ -16,6 +16,7 @@ import toolnexus
 from .interrupted import WAYS, check, clients, prepare, raised
 
 OURS = os.path.dirname(toolnexus.__file__)
+VARIANTS = 15  # `prepare` varies its run with the id, and repeats after this many
 struck = set()
 
 
@@ -61,16 +62,19 @@ store, ids = sys.argv[1], map(str, itertools.count())
 lasting = clients(store)
 # A new client has yet to make its folders and its connections.
 for is_new, kind, way in itertools.product((False, True), range(len(lasting)), WAYS):
-    for number, id in enumerate(ids):
+    for id, _ in zip(ids, range(VARIANTS)):  # an import that is cut off may leave a module broken
+        prepare(lasting[kind], id, way)()
+    unstruck = 0
+    while unstruck < VARIANTS:
         faulthandler.dump_traceback_later(60, exit=True)
+        id = next(ids)
         client = (clients(store, f"{os.environ['FOLDER']}/{id}/data") if is_new else lasting)[kind]
-        act = prepare(client, id, way)
-        if number < 5:  # an import that is cut off may leave any module broken
-            act()
-            continue
-        error = strike(act)
-        if not raised:
+        error = strike(prepare(client, id, way))
+        unstruck = 0 if raised else unstruck + 1
+        if raised:
+            check(client, id, error)
+        else:
             assert error is None, repr(error)
-            break
-        check(client, id, error)
+        if is_new and hasattr(client.runs, "close"):
+            client.runs.close()
 print(len(struck))

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -214,3 +215,17 @@ def test_an_unclear_line_of_an_env_file_is_named_but_not_shown(tmp_path, line):
     with pytest.raises(UsageError, match=r"\.env, line 3: ") as raised:
         env_of(tmp_path / ".env")
     assert "secret" not in str(raised.value).partition("line 3")[2]
+
+
+def test_a_signal_that_ends_the_reading_of_a_config_reaches_the_caller(tmp_path):
+    def handler(number, frame):
+        raise TimeoutError("too slow")
+
+    os.mkfifo(tmp_path / "mcp.json")  # nobody writes to it, so the read waits
+    previous = signal.signal(signal.SIGALRM, handler)
+    try:
+        with pytest.raises(TimeoutError, match="too slow"):
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            read_config(tmp_path / "mcp.json")
+    finally:
+        signal.signal(signal.SIGALRM, previous)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Union
 
-from ...base.errors import UsageError
+from ...base.errors import UsageError, is_interruption
 from ...base.logs import logger
 from ...base.types import JSONObject
 
@@ -45,16 +45,15 @@ def read_config(config: Config) -> JSONObject:
     if isinstance(config, Mapping):
         return config if isinstance(config, dict) else dict(config)
     if not isinstance(config, (str, os.PathLike)):
-        raise UsageError(
-            f"an MCP config is a path or a dict, not {type(config).__name__}; "
-            "your own tools go in create_toolkit(extra_tools=[...])"
-        )
+        raise UsageError(f"an MCP config is a path or a dict, not {type(config).__name__}")
     path = Path(config).expanduser().absolute()
     try:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
         parsed = json.loads(_TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text)))
     except OSError as error:
+        if is_interruption(error):
+            raise
         raise UsageError(f"cannot read the MCP config {path}: {error.strerror}") from None
     except UnicodeError:
         raise UsageError(f"{path} is not UTF-8 or UTF-16; save it as UTF-8") from None

@@ -83,7 +83,7 @@ class Agent:
         )
         self.team = list(team or ())
         for member in self.team:
-            check_kind(member, Agent, f"each member of the team of {name!r} must be an agent(...)")
+            check_kind(member, Agent, f"the team of {name!r} must hold only agent(...) values")
         self._definition = AgentDef(
             name,
             does,

@@ -221,3 +221,11 @@ def test_even_a_lenient_model_wants_one_result_straight_after_each_call(style):
     for words in (". A", ". a", ". AB a", ". A aa", ". AA a", ". AA aa", ". A b", ". A . a"):
         with pytest.raises(ProviderError, match="exactly one result"):
             model.answer(transcript(style, words), style)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("shape", STYLES)
+def test_a_result_with_no_call_is_refused_in_any_style_s_shape(style, shape):
+    model = ScriptedModel(lambda body: "ok", strict=False)
+    with pytest.raises(ProviderError, match="exactly one result"):
+        model.answer(transcript(shape, ". a"), style)

@@ -16,6 +16,7 @@ from typing import Any
 from ..base.types import JSONObject, Message
 
 Round = tuple[list[object], list[object]]  # the ids of some calls, and those of their results
+_UNPAIRED = "each tool call must be followed by exactly one result"
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
@@ -62,9 +63,19 @@ def faults(body: JSONObject, style: str, context_window: int) -> Iterator[str]:
 
 def unpaired(body: JSONObject, style: str) -> Iterator[str]:
     """The one fault that even a lenient model reports: a call without its one result."""
+    unclaimed = sum(map(_count_results, messages_of(body)))
     for calls, results in api_of(style).rounds(body):
+        unclaimed -= len(results)
         if set(calls) != set(results) or not len(set(calls)) == len(calls) == len(results):
-            yield "each tool call must be followed by exactly one result"
+            yield _UNPAIRED
+    if unclaimed:  # A result in another style's shape, which answers no call of this one.
+        yield _UNPAIRED
+
+
+def _count_results(message: Message) -> int:
+    if message.get("role") == "tool" or message.get("type") == "function_call_output":
+        return 1
+    return sum(block.get("type") == "tool_result" for block in blocks_of(message))
 
 
 def calls_of(message: Message) -> list[tuple[Any, Any]]:

@@ -189,3 +189,16 @@ def test_each_message_and_the_tools_are_encoded_once(monkeypatch):
         messages += [{"role": "assistant", "content": f"turn-{number}"}]
         sent(kept, messages, [{"name": "tool"}], edited=False)
     assert ["".join(written).count(mark) for mark in ("turn-", "'tool'", "first")] == [5, 1, 1]
+
+
+def test_a_long_transcript_is_sent_in_few_pieces_and_its_start_is_not_copied_again():
+    kept, messages, start = new_body(), [{"role": "user", "content": "u"}], None
+    for number in range(600):
+        messages += [{"role": "assistant", "content": f"{number:5000}"}]
+        kept.update("", messages, [], edited=False)
+        pieces = kept.pieces("m")
+        assert len(pieces) < 16
+        if number == 200:
+            start = pieces[1]
+    assert pieces[1] is start
+    assert b"".join(pieces) == sent(new_body(), messages, [], edited=False)

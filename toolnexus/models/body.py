@@ -12,6 +12,8 @@ from ..base.types import JSONObject, Message
 if TYPE_CHECKING:
     from .exchange import BaseModel
 
+# Copying a block of this size into a larger one would cost more than sending it by itself.
+_FULL_BLOCK_BYTES = 1 << 19
 _encode_strictly = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), default=simplify, allow_nan=False
 ).encode
@@ -59,7 +61,7 @@ class RequestBody:
         blocks += self._as_block(new)
         # Joining everything on each turn would copy the whole transcript, and joining nothing
         # would leave a piece to send for each turn. So only pieces of a similar size are joined.
-        while len(blocks) > 1 and len(blocks[-2]) < 8 * len(blocks[-1]):
+        while len(blocks) > 1 and len(blocks[-2]) < min(4 * len(blocks[-1]), _FULL_BLOCK_BYTES):
             blocks[-2:] = [blocks[-2] + blocks[-1]]
 
     def pieces(self, model: str, *, is_final: bool = True) -> list[bytes]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from .checks import check_kind
 from .clock import CURRENT_CLOCK
 from .errors import UsageError
 from .types import JSONObject, Request, ToolResult
@@ -73,8 +74,7 @@ def pending_of(result: ToolResult) -> Request | None:
         return None
     if isinstance(request, dict):
         request = Request.from_dict(request)
-    if not isinstance(request, Request):
-        raise UsageError(f"metadata['pending'] must be a Request, not {type(request).__name__}")
+    check_kind(request, Request, "metadata['pending'] must be a Request")
     _check_login_link(request)
     return request
 

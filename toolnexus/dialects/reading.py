@@ -42,7 +42,9 @@ def field(holder: JSONObject, key: str, kind: type[T]) -> T:
 
 def objects(holder: JSONObject, key: str) -> list[JSONObject]:
     """The list of objects under `key`. Raises `ProviderError` if it is anything else."""
-    items: list[Any] = field(holder, key, list)
+    items = holder.get(key)
+    if not isinstance(items, list):  # tested here to spare each event of a stream a call
+        return field(holder, key, list)
     for item in items:
         if not isinstance(item, dict):
             raise bad_reply(f"the reply's {key!r} holds a {type(item).__name__}, not an object")

@@ -162,15 +162,44 @@ def holder(*names):
     return type("Holder", (), dict.fromkeys(names, lambda self, event: None))()
 
 
-@pytest.mark.parametrize("helper", ["before_tool_log", "report", "prepare", "_pre_llm"])
-def test_a_hook_object_may_have_helpers(helper):
-    assert ScriptedModel(["hi"]).client(hooks=holder("before_tool", helper)).run("x").text == "hi"
+HELPERS = """
+    report _pre_llm prepare prepare_tool preview_tool filter_tool after_all before_request on_metric
+    on_error log_tool_error format_tool_error is_tool_error post_message call_tool model
+"""
 
 
-@pytest.mark.parametrize("name", ["before_tool_execution", "pre_tool", "befor_tool", "beforeTool"])
-def test_a_method_in_place_of_a_hook_is_refused(name):
+@pytest.mark.parametrize("hook", ["before_tool", "after_tool"])
+@pytest.mark.parametrize("helper", [*HELPERS.split(), "{}_log"])
+def test_a_hook_object_may_have_helpers(hook, helper):
+    hooks = holder(hook, helper.format(hook))
+    assert ScriptedModel(["hi"]).client(hooks=hooks).run("x").text == "hi"
+
+
+MISNAMED = """
+    pre_tool preToolUse beforeTool BEFORE_TOOL beforetool before_call before_tools
+    befor_tool efore_tool beforre_tool bafore_tool beofre_tool before_tolo before_too
+"""
+
+
+@pytest.mark.parametrize("beside", ["after_llm", "before_tool"])
+@pytest.mark.parametrize("name", MISNAMED.split())
+def test_a_misnamed_hook_is_refused_even_beside_one_that_a_base_class_gives(name, beside):
     with pytest.raises(UsageError, match=f"{name}.*did you mean 'before_tool'"):
-        ScriptedModel([]).client(hooks=holder("after_llm", name))
+        ScriptedModel([]).client(hooks=holder(beside, name))
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("before_tool_execution", "before_tool"),
+        ("before_model", "before_llm"),
+        ("postLLM", "after_llm"),
+        ("on_tool_eror", "on_tool_error"),
+    ],
+)
+def test_a_method_in_place_of_a_hook_is_refused(name, meant):
+    with pytest.raises(UsageError, match=f"{name}.*did you mean '{meant}'"):
+        ScriptedModel([]).client(hooks=holder("after_round", name))
 
 
 def test_the_signature_shows_that_the_stores_are_optional():

@@ -14,6 +14,7 @@ Each of the others adds one feature, and most load only when a run uses it:
 
     approvals.py, rules.py      `needs_approval`, and a function in its place
     hooks.py, before_tool.py    what each hook is told and may return, and the one that is a gate
+    hook_objects.py             hooks that are given as an object's methods
     model_hooks.py, loans.py    the hooks around a model call
     inline.py                   `wait_for`, which answers in place of a halt
     batches.py, overlap.py      which calls run side by side, and how

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import partial
@@ -15,6 +14,7 @@ from ..base.jsontext import copy_json
 from ..base.types import JSONObject, ToolHints, ToolResult
 from ..run.record import Run
 from ..tools.running import to_result
+from .hook_objects import hooks_of
 from .place import Place
 from .scope import CheckedHooks, Scope
 
@@ -73,7 +73,9 @@ _OF_A_CALL: dict[str, Callable[..., object]] = {
 
 def check_hooks(given: object, clock: Clock = REAL_CLOCK) -> CheckedHooks:
     """The `hooks` option as the loop calls it, or a `UsageError`."""
-    found = {} if given is None else given if isinstance(given, Mapping) else _methods(given)
+    found = {} if given is None else given
+    if not isinstance(found, Mapping):
+        found = hooks_of(found, _OVERRIDES)
     check_names(found, _OVERRIDES, "hook")
     checked: JSONObject = {}
     for name, function in found.items():
@@ -83,29 +85,6 @@ def check_hooks(given: object, clock: Clock = REAL_CLOCK) -> CheckedHooks:
             hook = partial(call_with_clock, clock, fire, name, function)
             checked[name] = partial(_OF_A_CALL[name], hook) if name in _OF_A_CALL else hook
     return CheckedHooks(**checked)
-
-
-def _methods(holder: object) -> JSONObject:
-    """An object's hooks. It may have other methods, but none that stands in for a missing hook.
-
-    So `before_tool_log` is a helper beside `before_tool`. Without it, it is refused, as `pre_tool`
-    and `befor_tool` are: a guard that was ignored for its name would let every call through.
-    """
-    from difflib import get_close_matches
-
-    hooks = {name: getattr(holder, name) for name in _OVERRIDES if hasattr(holder, name)}
-    for name in dir(holder):
-        spelt = re.sub("^post", "after", re.sub("^pre", "before", name.lower()))
-        near = [hook for hook in _OVERRIDES if spelt.startswith(hook)]
-        near = near or get_close_matches(spelt, _OVERRIDES, n=1, cutoff=0.8)
-        if near and near[0] not in hooks and name[0] != "_" and callable(getattr(holder, name)):
-            raise UsageError(
-                f"unknown hook {name!r}; did you mean {near[0]!r}? If it is a helper, "
-                "start its name with '_'"
-            )
-    if not hooks:
-        raise UsageError(f"hooks must be a dict or an object with any of: {', '.join(_OVERRIDES)}")
-    return hooks
 
 
 def _open(name: str, function: Callable[[JSONObject], object], payload: JSONObject) -> object:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing_extensions import assert_type
 
 from toolnexus import (
+    AfterRoundOverride,
     BeforeTool,
     BeforeToolOverride,
     MetricEvent,
@@ -23,6 +24,18 @@ def guard(event: BeforeTool) -> BeforeToolOverride | None:
     return {"result": ToolResult("no")} if event["name"] == "drop" else None
 
 
+def unhinted(event):  # type: ignore[no-untyped-def]
+    return {"result": ToolResult("no")} if event["name"] == "drop" else None
+
+
+def loosely_hinted(event: BeforeTool) -> dict[str, object] | None:
+    return {"args": event["args"]}
+
+
+def of_another_hook(event: BeforeTool) -> AfterRoundOverride:
+    return {"inject": [event["name"]]}
+
+
 class Guards:
     def before_tool(self, event: BeforeTool) -> None:
         print(event["args"])
@@ -34,10 +47,13 @@ def count(event: MetricEvent) -> int:
 
 client = create_client(model="m", hooks={"before_tool": guard}, on_metric=count)
 create_client(model="m", hooks=Guards())
+create_client(model="m", hooks={"before_tool": unhinted, "after_tool": unhinted})
+create_client(model="m", hooks={"before_tool": loosely_hinted})
+create_client(model="m", hooks={"before_tool": of_another_hook})  # wrong
 create_client(model="m", hooks={"before_tools": guard})  # wrong
 create_client(base_url="https://example.com")  # wrong
 create_client(model="m", max_turn=3)  # wrong
-create_in_process_client(model="m", generate=dict, max_turns=3)
+create_in_process_client(model="m", generate=dict, max_turns=3, fallback_models=["n"])
 create_in_process_client(model="m", generate=dict, max_turns="3")  # wrong
 client.with_options(system_prompt="Be brief.")
 client.with_options(system_prompt=1)  # wrong

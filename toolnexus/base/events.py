@@ -7,7 +7,7 @@ flag a misspelt key or hook. Nothing imports this file unless a program asks for
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Callable, Generic, Literal, Protocol, TypedDict, Union
+from typing import TYPE_CHECKING, Callable, Generic, Literal, Optional, Protocol, TypedDict, Union
 
 from .types import JSONObject, Message, OutputT, Request, RunResult, ToolHints, ToolResult, Usage
 
@@ -207,20 +207,24 @@ class AfterRoundOverride(TypedDict, total=False):
     inject: list[str]
 
 
+# What a hook with no hints returns, as a type checker infers it. Its keys are checked at run time.
+_Loose = Optional[JSONObject]
+
+
 class Hooks(TypedDict, total=False):
     """The `hooks` option, as a dict. An object with methods of these names does as well."""
 
-    before_llm: Callable[[BeforeLLM], BeforeLLMOverride | None] | None
+    before_llm: Callable[[BeforeLLM], BeforeLLMOverride | _Loose] | None
     after_llm: Callable[[AfterLLM], object] | None
-    before_tool: Callable[[BeforeTool], BeforeToolOverride | None] | None
-    after_tool: Callable[[AfterTool], ResultOverride | None] | None
-    after_round: Callable[[AfterRound], AfterRoundOverride | None] | None
-    on_tool_error: Callable[[ToolError], ResultOverride | None] | None
+    before_tool: Callable[[BeforeTool], BeforeToolOverride | _Loose] | None
+    after_tool: Callable[[AfterTool], ResultOverride | _Loose] | None
+    after_round: Callable[[AfterRound], AfterRoundOverride | _Loose] | None
+    on_tool_error: Callable[[ToolError], ResultOverride | _Loose] | None
     around_tool: Callable[[BeforeTool], AbstractContextManager[object] | None] | None
 
 
 class _HasBeforeLLM(Protocol):
-    def before_llm(self, event: BeforeLLM, /) -> BeforeLLMOverride | None: ...
+    def before_llm(self, event: BeforeLLM, /) -> BeforeLLMOverride | _Loose: ...
 
 
 class _HasAfterLLM(Protocol):
@@ -228,19 +232,19 @@ class _HasAfterLLM(Protocol):
 
 
 class _HasBeforeTool(Protocol):
-    def before_tool(self, event: BeforeTool, /) -> BeforeToolOverride | None: ...
+    def before_tool(self, event: BeforeTool, /) -> BeforeToolOverride | _Loose: ...
 
 
 class _HasAfterTool(Protocol):
-    def after_tool(self, event: AfterTool, /) -> ResultOverride | None: ...
+    def after_tool(self, event: AfterTool, /) -> ResultOverride | _Loose: ...
 
 
 class _HasAfterRound(Protocol):
-    def after_round(self, event: AfterRound, /) -> AfterRoundOverride | None: ...
+    def after_round(self, event: AfterRound, /) -> AfterRoundOverride | _Loose: ...
 
 
 class _HasOnToolError(Protocol):
-    def on_tool_error(self, event: ToolError, /) -> ResultOverride | None: ...
+    def on_tool_error(self, event: ToolError, /) -> ResultOverride | _Loose: ...
 
 
 class _HasAroundTool(Protocol):

@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from .keywords import InProcessOptions
 
 _FOR_AN_ENDPOINT = ("base_url", "style", "api_key", "api_key_env", "headers", "http_transport")
+_FOR_ITS_REPLIES = ("read_timeout_ms", "max_reply_bytes", "max_event_bytes")
 
 
-@passes_options_to(Client, omit=_FOR_AN_ENDPOINT)
+@passes_options_to(Client, omit=_FOR_AN_ENDPOINT + _FOR_ITS_REPLIES)
 def create_in_process_client(
     *, model: str, retries: int = 0, **options: Unpack[InProcessOptions]
 ) -> Client:

@@ -31,6 +31,8 @@ class InProcessOptions(TypedDict, total=False):
     retry_base_ms: float
     retryable_statuses: Collection[int] | None
     on_error: Callable[[JSONObject], Literal["retry", "fail"] | None] | None
+    fallback_models: Sequence[str] | None
+    prompt_cache: PromptCacheOptions | bool | None
     max_json_depth: int
     max_part_bytes: int | None
     on_unsupported_part: Literal["error", "text"] | None
@@ -63,8 +65,6 @@ class ClientOptions(InProcessOptions, total=False):
     api_key_env: str | None
     headers: Mapping[str, Secret] | None
     http_transport: HttpTransport | None
-    fallback_models: Sequence[str] | None
-    prompt_cache: PromptCacheOptions | bool | None
     read_timeout_ms: float
     max_reply_bytes: int
     max_event_bytes: int

@@ -83,29 +83,66 @@ def test_an_init_file_holds_a_docstring_and_exports(path):
         assert isinstance(node, ast.ImportFrom) or ast.unparse(node).startswith("__all__ = ")
 
 
+def keys_in(node):
+    """The constant keys of a dict that is written out, or made by `dict` or given to `update`."""
+    if isinstance(node, ast.Dict):
+        return [getattr(key, "value", None) for key in node.keys]
+    if isinstance(node, ast.Call) and re.search(r"\b(dict|update)$", ast.unparse(node.func)):
+        return [keyword.arg for keyword in node.keywords]
+    return []
+
+
 def assigned_keys(tree):
-    """The constant keys that the code puts into any dict, in any of the ways that it could."""
+    """The constant keys that the code puts into a dict that is already there."""
     for node in ast.walk(tree):
+        is_call = isinstance(node, ast.Call)
         if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
             yield getattr(node.slice, "value", None)
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "update":
-            yield from (keyword.arg for keyword in node.keywords)
-            for given in node.args:
-                yield from (getattr(key, "value", None) for key in getattr(given, "keys", ()))
+        elif is_call and re.search("setdefault|setitem", ast.unparse(node.func)):
+            yield from (getattr(given, "value", None) for given in node.args)
+        elif isinstance(node, ast.AugAssign) or (is_call and "update" in ast.unparse(node.func)):
+            yield from (key for inner in ast.walk(node) for key in keys_in(inner))
+
+
+def sets_a_state(source, may_make_one=False):
+    tree = ast.parse(source)
+    made = [] if may_make_one else [key for node in ast.walk(tree) for key in keys_in(node)]
+    return any(key in ("state", "status") for key in [*made, *assigned_keys(tree)])
 
 
 @pytest.mark.parametrize(
-    "line", ['call["state"] = "done"', 'x, run["status"] = 1, 2', 'run.update({"status": "done"})']
+    "line",
+    [
+        'call["state"] = "done"',
+        'x, run["status"] = 1, 2',
+        'run.update({"status": "done"})',
+        'run.update(status="done")',
+        'call.update(dict(state="done"))',
+        'call |= {"state": "done"}',
+        'operator.setitem(call, "state", "done")',
+    ],
 )
 def test_an_assignment_of_a_state_is_noticed(line):
-    assert {"state", "status"} & set(assigned_keys(ast.parse(line)))
+    assert sets_a_state(line, may_make_one=True)
+
+
+def test_a_copy_in_another_state_is_noticed():
+    assert sets_a_state('run["calls"][0] = {**call, "state": "done"}')
+
+
+MAKES_A_RECORD = ("run/record.py", "run/upgrade.py")
+# In these the words mean something else, such as an HTTP status or OAuth's state.
+HAS_ITS_OWN = ("dialects/responses.py", "models/retry.py", "client/metric_events.py")
+HAS_ITS_OWN += ("sources/", "testing/")
 
 
 def test_only_the_state_machine_assigns_a_state():
-    folders = ("run", "loop", "tools", "durable", "stores", "client", "agents")
-    for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
-        if name_of(path) != "run/states.py":
-            assert not {"state", "status"} & set(assigned_keys(ast.parse(path.read_text()))), path
+    found = [
+        name_of(path)
+        for path in MODULES
+        if sets_a_state(path.read_text(), name_of(path).startswith(MAKES_A_RECORD + HAS_ITS_OWN))
+    ]
+    assert found == ["run/states.py"]
 
 
 def test_each_transition_cites_rules_that_exist_and_has_a_function():

@@ -11,6 +11,7 @@ import pytest
 from toolnexus import (
     Answer,
     Clock,
+    Observer,
     Tool,
     ToolContext,
     Toolkit,
@@ -24,7 +25,7 @@ from toolnexus import (
 )
 from toolnexus.agents import Agent, AgentRuntime
 from toolnexus.agents.keywords import RuntimeOptions
-from toolnexus.client.keywords import ClientOptions
+from toolnexus.client.keywords import ClientOptions, InProcessOptions
 from toolnexus.testing import ScriptedModel, call
 
 from .support import outputs
@@ -51,6 +52,23 @@ def test_changing_the_hooks_in_place_is_refused():
     client = ScriptedModel([]).client(hooks={"after_llm": print})
     with pytest.raises(TypeError):
         client.hooks["before_tool"] = deny
+
+
+def test_adding_an_observer_in_place_is_refused():
+    with pytest.raises(AttributeError):
+        ScriptedModel([]).client(observers=[]).observers.append(Observer())
+
+
+@pytest.mark.parametrize("name", ["hooks", "guardrails", "wait_for", "budget", "uses", "does"])
+def test_assigning_an_agent_s_option_is_refused(name):
+    with pytest.raises(AttributeError, match=rf"Agent\(\.\.\., {name}="):
+        setattr(Agent("a", does="x"), name, None)
+
+
+@pytest.mark.parametrize("name", ["hooks", "on_metric", "llm", "store", "inbox_cap"])
+def test_assigning_a_runtime_s_option_is_refused(name):
+    with pytest.raises(AttributeError, match=rf"AgentRuntime\(\.\.\., {name}="):
+        setattr(AgentRuntime(registry={}), name, None)
 
 
 def test_a_test_may_patch_a_method():
@@ -82,7 +100,8 @@ def parameters(function):
 
 def test_signatures_and_their_types_list_every_option():
     assert parameters(create_client) == set(ClientOptions.__annotations__)
-    assert {"model", "generate", "hooks"} < parameters(create_in_process_client)
+    in_process = {"model", "retries", *InProcessOptions.__annotations__}
+    assert parameters(create_in_process_client) == in_process
     assert parameters(AgentRuntime) - {"registry"} == set(RuntimeOptions.__annotations__)
     for method in (Agent.run, Agent.resume, Agent.as_tool):
         assert parameters(method) > set(RuntimeOptions.__annotations__)

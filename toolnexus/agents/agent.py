@@ -13,6 +13,7 @@ from ..base.errors import UsageError
 from ..base.signatures import passes_options_to
 from ..base.types import Answer, JSONObject, Tool, WaitFor
 from .checks import Completion, Guardrail
+from .fixed import fixed_options
 from .handle import Handle
 from .runtime import AgentRuntime
 from .tasks import agent_tool
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _passes_runtime_options = passes_options_to(AgentRuntime, omit=["registry"])
 
 
+@fixed_options(but_for=("name", "team"))
 class Agent:
     """A system prompt, some tools and a team. `agent` is another name for this class.
 

@@ -26,6 +26,7 @@ from ..client.nesting import (
     read_start,
     scope_of,
 )
+from .fixed import fixed_options
 from .handle import Handle, Tree
 from .registry import Registry
 from .turns import CURRENT, take_turn
@@ -56,6 +57,7 @@ _SET_ELSEWHERE = {
 }
 
 
+@fixed_options(but_for=("registry", "runs", "max_concurrent_turns", "clock"))
 class AgentRuntime:
     """Keeps a tree of agents alive between their turns. Leaving a `with` block closes them all.
 
@@ -153,6 +155,9 @@ class AgentRuntime:
 
         Returns:
             Whether the item was taken. A full or closed inbox refuses it.
+
+        Raises:
+            UsageError: An argument is of the wrong kind.
         """
         _expect_handle(handle)
         check_kind(item, InboxItem, "post takes an InboxItem(from_, channel, text)")
@@ -179,6 +184,7 @@ class AgentRuntime:
 
         Raises:
             RuntimeError: No thread could be started. Use `run_turn`.
+            UsageError: An argument is wrong.
         """
         with self._lock:
             turn = self._begin(handle, prompt, None, context)
@@ -228,6 +234,9 @@ class AgentRuntime:
 
         Returns:
             The result of the running turn, or of the last one, or one with the status "timeout".
+
+        Raises:
+            UsageError: `handle` is not a `Handle`.
         """
         _expect_handle(handle)
         if timeout_ms is None:
@@ -241,7 +250,12 @@ class AgentRuntime:
         return handle.result
 
     def interrupt(self, handle: Handle) -> None:
-        """Stop the `handle`'s running turn, or withdraw its open requests. It stays alive."""
+        """Stop the `handle`'s running turn, or withdraw its open requests. It stays alive.
+
+        Raises:
+            UsageError: `handle` is not a `Handle`.
+            StoreError: Its open requests could not be withdrawn from the store.
+        """
         _expect_handle(handle)
         with self._lock:
             if handle.is_busy:
@@ -263,6 +277,9 @@ class AgentRuntime:
             force: Stop running turns at once, and not after `shutdown_ms`. A running tool is still
                 waited for.
             reason: What each `on_close` is told.
+
+        Raises:
+            UsageError: `handle` is not a `Handle`.
         """
         _expect_handle(handle)
         with self._lock:

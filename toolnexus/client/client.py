@@ -122,6 +122,7 @@ class Client(Options):
         for name in ("hooks", "headers", "request_params"):
             if isinstance(own.get(name), dict):  # or changing it in place would be ignored too
                 own[name] = self._given[name] = MappingProxyType(dict(own[name]))
+        own["observers"] = self._given["observers"] = tuple(self.observers)
         if "_family" not in own:
             own["_family"] = _Family(self.clock)
         for name in ("runs", "store"):
@@ -137,7 +138,7 @@ class Client(Options):
             stop_recovery=self.stop_recovery,
             wait_for=self.wait_for,
             metrics=(self._family.totals,),
-            observers=tuple(self.observers),
+            observers=own["observers"],
             clock=self.clock,
             deadline=Deadline(),
             whole_answers={},
@@ -491,7 +492,11 @@ class Client(Options):
         self._lifecycle(None, None).forget(conversation_id)
 
     def tool_tier_plan(self, toolkit: Toolkit) -> ToolTierPlan | None:
-        """Which of the `toolkit`'s tools are in which tier, or None without `tool_tiers`."""
+        """Which of the `toolkit`'s tools are in which tier, or None without `tool_tiers`.
+
+        Raises:
+            UsageError: A tool has a name that the tiers need for their own.
+        """
         from ..tools.tiers import plan_for
 
         return plan_for(toolkit, self.tool_tiers)[0] if self.tool_tiers else None

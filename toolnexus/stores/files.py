@@ -55,6 +55,7 @@ class FileConversationStore:
 
         Raises:
             StoreError: Its file cannot be read, or is not a saved conversation.
+            UsageError: The id cannot be a file's name.
         """
         with _failing_as("read", self._plain(id)):
             path = self._find(id)
@@ -73,7 +74,12 @@ class FileConversationStore:
             return messages
 
     def save(self, id: str, messages: list[Message]) -> None:
-        """Replace the conversation `id` with these messages."""
+        """Replace the conversation `id` with these messages.
+
+        Raises:
+            StoreError: The file cannot be written.
+            UsageError: The id cannot be a file's name.
+        """
         plain = self._plain(id)
         content = encode_bytes({"version": _VERSION, "messages": messages})
         with _failing_as("save", plain):
@@ -95,14 +101,24 @@ class FileConversationStore:
             self._sync_folder()
 
     def delete(self, id: str) -> None:
-        """Remove the conversation `id`, if there is one."""
+        """Remove the conversation `id`, if there is one.
+
+        Raises:
+            StoreError: The file cannot be removed.
+            UsageError: The id cannot be a file's name.
+        """
         with _failing_as("delete", self._plain(id)):
             if path := self._find(id):
                 path.unlink(missing_ok=True)
 
     @contextmanager
     def lock(self, id: str) -> Iterator[bool]:
-        """Try once to hold the conversation `id` against other processes. Yields whether it is."""
+        """Try once to hold the conversation `id` against other processes. Yields whether it is.
+
+        Raises:
+            StoreError: The lock's file cannot be made.
+            UsageError: The id cannot be a file's name.
+        """
         path = self._plain(id).with_suffix(".lock")
         if os.name != "posix":
             yield True
@@ -123,7 +139,11 @@ class FileConversationStore:
                 os.close(descriptor)
 
     def list(self) -> list[JSONObject]:
-        """Each conversation as `{"id", "updated_at"}`, newest first."""
+        """Each conversation as `{"id", "updated_at"}`, newest first.
+
+        Raises:
+            StoreError: The folder cannot be read.
+        """
         times = {}
         with _failing_as("list", self._root):
             for name in os.listdir(self._root) if exists(self._root) else ():

@@ -77,7 +77,11 @@ class RunStore(ABC):
 
     @abstractmethod
     def load(self, run_id: str) -> list[str]:
-        """Return all the entries of `run_id` in order, or an empty list if it is unknown."""
+        """Return all the entries of `run_id` in order, or an empty list if it is unknown.
+
+        Raises:
+            StoreError: The store failed.
+        """
 
     @abstractmethod
     def append(
@@ -97,11 +101,18 @@ class RunStore(ABC):
         Returns:
             True if all of it was stored. False, with nothing changed, if the run has another
             number of entries.
+
+        Raises:
+            StoreError: The store failed.
         """
 
     @abstractmethod
     def find(self, request_id: str) -> list[str]:
-        """Return the ids of the runs that have, or once had, the request `request_id`."""
+        """Return the ids of the runs that have, or once had, the request `request_id`.
+
+        Raises:
+            StoreError: The store failed.
+        """
 
     @abstractmethod
     def unfinished(self, conversation: str | None = None) -> list[RunSummary]:
@@ -109,6 +120,9 @@ class RunStore(ABC):
 
         Args:
             conversation: If given, only the runs of this conversation are listed.
+
+        Raises:
+            StoreError: The store failed.
         """
 
     @abstractmethod
@@ -121,6 +135,9 @@ class RunStore(ABC):
 
         Returns:
             How many runs were deleted.
+
+        Raises:
+            StoreError: The store failed.
         """
 
     def load_by_request(self, request_id: str) -> dict[str, list[str]]:
@@ -129,6 +146,9 @@ class RunStore(ABC):
         Returns:
             By run id, the entries of the run that has, or once had, a request with this id. If
             several runs share the id, as they may if a tool chose it, each has an empty list.
+
+        Raises:
+            StoreError: The store failed.
         """
         found = self.find(request_id)
         return {run_id: self.load(run_id) if len(found) == 1 else [] for run_id in found}
@@ -146,6 +166,7 @@ class RunStore(ABC):
         Raises:
             NotImplementedError: The store cannot delete one run. A run that is no longer needed
                 is then stored as finished, and stays until a purge.
+            StoreError: The store failed.
         """
         raise NotImplementedError(f"{type(self).__name__} cannot delete one run")
 
@@ -165,7 +186,11 @@ class RunStore(ABC):
         )
 
     def open_requests(self) -> list[OpenRequest]:
-        """List every request that waits for an answer, expired ones too, least recent first."""
+        """List every request that waits for an answer, expired ones too, least recent first.
+
+        Raises:
+            StoreError: The store failed.
+        """
         from .open_requests import open_requests_of
 
         return [found for run in self.unfinished() for found in open_requests_of(run)]
@@ -188,7 +213,11 @@ class RunStore(ABC):
         return list(replay(entries, run_id).get("history", ())) if entries else []
 
     def stalled_runs(self) -> list[RunSummary]:
-        """List the runs whose worker failed or died. `resume([], toolkit, run_id)` goes on."""
+        """List the runs whose worker failed or died. `resume([], toolkit, run_id)` goes on.
+
+        Raises:
+            StoreError: The store failed.
+        """
         now = self.clock.now()
         return [r for r in self.unfinished() if r.status == "running" and r.lease_until <= now]
 
@@ -204,6 +233,7 @@ class RunStore(ABC):
 
         Raises:
             UsageError: `older_than_s` is negative or not a number.
+            StoreError: The store failed.
         """
         check_number(older_than_s, "older_than_s", whole=False)
         return self.delete_before(self.clock.now() - older_than_s, unfinished)

@@ -84,12 +84,20 @@ class FileTokenStore:
         self._thread_lock = ProcessLock()
 
     def load(self, key: str) -> str | None:
-        """The text under `key`, or None if there is none or it has expired."""
+        """The text under `key`, or None if there is none or it has expired.
+
+        Raises:
+            StoreError: The file cannot be read.
+        """
         with self._failing_as("read"):
             return _live(self._read(), key)
 
     def swap(self, key: str, old: str | None, new: str | None, ttl_s: float | None = None) -> bool:
-        """Put `new` under `key` for `ttl_s` seconds if `old` is there, and say whether it was."""
+        """Put `new` under `key` for `ttl_s` seconds if `old` is there, and say whether it was.
+
+        Raises:
+            StoreError: The file cannot be read or written.
+        """
         with self._failing_as("write"), self._thread_lock(), self._process_lock():
             entries = self._read()
             if _live(entries, key) != old:

@@ -114,6 +114,9 @@ class ScriptedModel:
 
         Args:
             **options: Any options of `create_client` that do not concern HTTP.
+
+        Raises:
+            UsageError: An option is unknown or wrong.
         """
         from .. import create_in_process_client
 
@@ -136,6 +139,9 @@ class ScriptedModel:
 
         Args:
             request: What such a function is given.
+
+        Raises:
+            ProviderError: As from `answer`.
         """
         return self.generate_stream(request, None)
 
@@ -147,6 +153,9 @@ class ScriptedModel:
         Args:
             request: What such a function is given.
             emit: Is given each word as a text event.
+
+        Raises:
+            ProviderError: As from `answer`.
         """
         reply = self.answer(request["body"], "openai")
         if emit:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _passes_runtime_options = passes_options_to(AgentRuntime, omit=["registry"])
 
 
-@fixed_options(but_for=("name", "team"))
+@fixed_options(kept=("name",), free=("team",))
 class Agent:
     """A system prompt, some tools and a team. `agent` is another name for this class.
 

@@ -9,18 +9,23 @@ from typing import Any, TypeVar
 C = TypeVar("C", bound=type)
 
 
-def fixed_options(*, but_for: tuple[str, ...]) -> Callable[[C], C]:
-    """Make it an error to assign any of a class's parameters, but for those that it keeps."""
+def fixed_options(*, kept: tuple[str, ...], free: tuple[str, ...] = ()) -> Callable[[C], C]:
+    """Make it an error to assign a class's parameters. A subclass may use the names as it likes.
+
+    Args:
+        kept: Those that `__init__` keeps as attributes, and so may assign once.
+        free: Those that are read at each use, and so may be assigned at any time.
+    """
 
     def decorate(cls: Any) -> Any:
-        fixed = signature(cls).parameters.keys() - set(but_for)
+        parameters = signature(cls).parameters.values()
+        fixed = {p.name for p in parameters if p.kind is not p.VAR_KEYWORD} - set(free)
 
-        def assign(self: object, name: str, value: object) -> None:
-            if name in fixed:
-                raise AttributeError(
-                    f"{name} cannot be changed; use {cls.__name__}(..., {name}=...)"
-                )
-            object.__setattr__(self, name, value)
+        def assign(self: Any, name: str, value: object) -> None:
+            if type(self) is cls and name in fixed and (name not in kept or name in vars(self)):
+                fix = f"{cls.__name__}(..., {name}=...)"
+                raise AttributeError(f"{name} cannot be changed; use {fix}")
+            super(cls, self).__setattr__(name, value)
 
         cls.__setattr__ = assign
         return cls

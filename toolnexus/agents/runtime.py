@@ -57,7 +57,7 @@ _SET_ELSEWHERE = {
 }
 
 
-@fixed_options(but_for=("registry", "runs", "max_concurrent_turns", "clock"))
+@fixed_options(kept=("registry", "runs", "max_concurrent_turns", "clock"))
 class AgentRuntime:
     """Keeps a tree of agents alive between their turns. Leaving a `with` block closes them all.
 

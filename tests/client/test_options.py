@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import typing
 from decimal import Decimal
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -59,16 +60,27 @@ def test_adding_an_observer_in_place_is_refused():
         ScriptedModel([]).client(observers=[]).observers.append(Observer())
 
 
-@pytest.mark.parametrize("name", ["hooks", "guardrails", "wait_for", "budget", "uses", "does"])
+@pytest.mark.parametrize("name", ["hooks", "guardrails", "wait_for", "budget", "uses", "name"])
 def test_assigning_an_agent_s_option_is_refused(name):
     with pytest.raises(AttributeError, match=rf"Agent\(\.\.\., {name}="):
         setattr(Agent("a", does="x"), name, None)
 
 
-@pytest.mark.parametrize("name", ["hooks", "on_metric", "llm", "store", "inbox_cap"])
+@pytest.mark.parametrize("name", ["hooks", "on_metric", "llm", "runs", "max_concurrent_turns"])
 def test_assigning_a_runtime_s_option_is_refused(name):
     with pytest.raises(AttributeError, match=rf"AgentRuntime\(\.\.\., {name}="):
         setattr(AgentRuntime(registry={}), name, None)
+
+
+def test_a_team_may_be_assigned_and_a_subclass_may_keep_an_option():
+    class Mine(Agent):
+        def __init__(self, model):
+            super().__init__("mine", does="x", model=model)
+            self.model = model
+
+    boss = Agent("boss", does="x")
+    boss.team = [Mine("m")]
+    assert boss.registry()["mine"].model == boss.team[0].model == "m"
 
 
 def test_a_test_may_patch_a_method():
@@ -184,19 +196,20 @@ def holder(*names):
 HELPERS = """
     report _pre_llm prepare prepare_tool preview_tool filter_tool after_all before_request on_metric
     on_error log_tool_error format_tool_error is_tool_error post_message call_tool model
+    recall after_callback before_toolkit
 """
 
 
 @pytest.mark.parametrize("hook", ["before_tool", "after_tool"])
-@pytest.mark.parametrize("helper", [*HELPERS.split(), "{}_log"])
+@pytest.mark.parametrize("helper", [*HELPERS.split(), "{}_log", "{}Log"])
 def test_a_hook_object_may_have_helpers(hook, helper):
     hooks = holder(hook, helper.format(hook))
     assert ScriptedModel(["hi"]).client(hooks=hooks).run("x").text == "hi"
 
 
 MISNAMED = """
-    pre_tool preToolUse beforeTool BEFORE_TOOL beforetool before_call before_tools
-    befor_tool efore_tool beforre_tool bafore_tool beofre_tool before_tolo before_too
+    pre_tool pretool on_before_tool before_calls beforeTool BEFORE_TOOL beforetool before_call
+    before_tools befor_tool efore_tool beforre_tool bafore_tool beofre_tool before_tolo before_too
 """
 
 
@@ -211,7 +224,9 @@ def test_a_misnamed_hook_is_refused_even_beside_one_that_a_base_class_gives(name
     ("name", "meant"),
     [
         ("before_tool_execution", "before_tool"),
+        ("preToolUse", "before_tool"),
         ("before_model", "before_llm"),
+        ("aftermodel", "after_llm"),
         ("postLLM", "after_llm"),
         ("on_tool_eror", "on_tool_error"),
     ],
@@ -219,6 +234,34 @@ def test_a_misnamed_hook_is_refused_even_beside_one_that_a_base_class_gives(name
 def test_a_method_in_place_of_a_hook_is_refused(name, meant):
     with pytest.raises(UsageError, match=f"{name}.*did you mean '{meant}'"):
         ScriptedModel([]).client(hooks=holder("after_round", name))
+
+
+@pytest.mark.parametrize("placeholder", [None, lambda self, event: None])
+def test_a_base_class_s_hook_does_not_hide_a_misnamed_one(placeholder):
+    base = type("Base", (), {"before_tool": placeholder})
+    with pytest.raises(UsageError, match="did you mean 'before_tool'"):
+        ScriptedModel([]).client(hooks=type("Mine", (base,), {"before_tool_call": deny})())
+
+
+def test_a_hook_that_is_none_has_no_helpers():
+    with pytest.raises(UsageError, match="did you mean 'before_tool'"):
+        ScriptedModel([]).client(hooks=SimpleNamespace(before_tool=None, before_tool_call=deny))
+
+
+def test_types_properties_and_overridden_helpers_are_not_misnamed_hooks(tools):
+    class Base:
+        def before_tool(self, event):
+            return self.before_tool_check(event)
+
+        def before_tool_check(self, event): ...
+
+    class Mine(Base):
+        BeforeTool = dict
+        before_tool_check = staticmethod(deny)
+        post_call_count = property(lambda self: 1 / 0)
+
+    result = ScriptedModel([call("work"), "bye"]).client(hooks=Mine()).run("hi", tools)
+    assert outputs(result) == ["denied"]
 
 
 def test_the_signature_shows_that_the_stores_are_optional():

@@ -1,7 +1,8 @@
 """The shapes of stream events, hook payloads and metric events.
 
 All are plain dicts at run time. These types let mypy and pyright narrow on `event["type"]` and
-flag a misspelt key or hook. Nothing imports this file unless a program asks for one of its names.
+flag a misspelt hook or key, even in what a hook returns if it has a hint for that. Nothing imports
+this file unless a program asks for one of its names.
 """
 
 from __future__ import annotations

@@ -139,7 +139,7 @@ class Handle:
                 if share < math.inf:
                     limits[pool] = int(share)
             child = Handle(self.tree, self, definition, ledger)
-        if definition.on_spawn:
+        if definition.on_spawn is not None:
             definition.on_spawn(child)
         return child
 
@@ -263,5 +263,5 @@ class Handle:
                 self.parent._closed.append(self)
                 if len(self.parent._closed) > _CLOSED_CHILDREN_KEPT:
                     self.parent.children.remove(self.parent._closed.popleft())
-        if self.definition.on_close:
+        if self.definition.on_close is not None:
             self.definition.on_close(self, reason)

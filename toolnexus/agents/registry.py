@@ -10,7 +10,7 @@ from ..base.checks import check_kind
 from ..base.clock import Clock
 from ..base.errors import ResumeError, UsageError
 from ..base.types import Answer, Request, WaitFor
-from ..client.nesting import Run, Scope, check_hooks, owned_scope, scope_of
+from ..client.nesting import CheckedHooks, Run, Scope, check_hooks, owned_scope, scope_of
 from .checks import guarded
 from .handle import Handle, Ledger
 from .supervisor import AgentSupervisor
@@ -37,10 +37,7 @@ class Registry:
             check_kind(each, AgentDef, "a registry holds AgentDefs, as agent.registry() gives")
             if client and client.base_url and client.model == each.model == "inherit":
                 raise UsageError(f"agent {each.name!r} has no model; name one in llm=")
-        self._hooks = {
-            d.name: guarded(check_hooks(d.hooks or hooks, clock), d.guardrails or ())
-            for d in definitions.values()
-        }
+        self._hooks = {d.name: _hooks_for(d, hooks, clock) for d in definitions.values()}
         self._toolkits = {d.name: self._toolkit(d) for d in definitions.values()}
 
     def unknown(self, name: str) -> str:
@@ -78,7 +75,8 @@ class Registry:
         # A task that has no `wait_for` halts, and its parent's loop then asks the parent's own. An
         # agent that the host spawned has no such loop around it, so it looks up the tree itself.
         above = [handle] if handle.is_task else handle.lineage()
-        wait_for = next((h.definition.wait_for for h in above if h.definition.wait_for), None)
+        offered = (each.definition.wait_for for each in above)
+        wait_for = next((each for each in offered if each is not None), None)
         return owned_scope(
             lender,
             outer,
@@ -87,8 +85,8 @@ class Registry:
             max_turns=handle.ledger["budget"]["max_turns"],
             toolkit=self._toolkits[definition.name],
             hooks=self._hooks[definition.name],
-            wait_for=wait_for and _suspending(handle, wait_for),
-            on_metric=definition.on_metric or self._on_metric,
+            wait_for=None if wait_for is None else _suspending(handle, wait_for),
+            on_metric=self._on_metric if definition.on_metric is None else definition.on_metric,
             cancel=handle.tree.cancel or handle.cancel,
             supervisor=AgentSupervisor(handle, lender),
         )
@@ -104,6 +102,12 @@ class Registry:
                 handle.state, handle.run_id = "suspended", run["id"]
             handle.since = parent.tree.clock.monotonic()  # time spent halted is not charged
         return handle
+
+
+def _hooks_for(definition: AgentDef, shared: object, clock: Clock) -> CheckedHooks:
+    """An agent's own hooks replace the runtime's. An object counts even if it is false."""
+    hooks = shared if definition.hooks in (None, {}) else definition.hooks
+    return guarded(check_hooks(hooks, clock), definition.guardrails or ())
 
 
 def _suspending(handle: Handle, wait_for: WaitFor) -> WaitFor:

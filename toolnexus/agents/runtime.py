@@ -430,9 +430,9 @@ def _connect(
     for name, place in _SET_ELSEWHERE.items():
         if llm and name in llm:
             raise UsageError(f"llm[{name!r}] would be ignored: use {place}")
-    if in_process and (llm or transport):
+    if in_process is not None and (llm or transport is not None):
         raise UsageError("pass in_process=, or llm= and transport=, not both")
-    if in_process:
+    if in_process is not None:
         return create_in_process_client(model="inherit", generate=in_process, clock=clock)
     defaults: JSONObject = {"model": "inherit", "http_transport": transport, "clock": clock}
     return Client(**{**defaults, **llm}) if llm else None

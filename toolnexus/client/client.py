@@ -143,12 +143,12 @@ class Client(Options):
             deadline=Deadline(),
             whole_answers={},
         )
-        if self.on_metric:
+        if self.on_metric is not None:
             from .metric_events import MetricReporter
 
             metrics = self._family.totals, MetricReporter(self.on_metric)
             own["_scope"] = self._scope._replace(metrics=metrics)
-        if self.hooks is not None or self.compact_on_overflow:
+        if self.hooks is not None or self.compact_on_overflow is not None:
             from ..loop.hooks import check_hooks
 
             hooks = check_hooks(self.hooks, self.clock)
@@ -168,7 +168,7 @@ class Client(Options):
             UsageError: An option is unknown or wrong.
         """
         options = {**self._given, **changes}
-        if options.get("base_url") and not options.get("http_transport"):
+        if options.get("base_url") and options.get("http_transport") is None:
             options["http_transport"] = getattr(self._scope.model, "transport", None)
         client = object.__new__(type(self))
         vars(client)["_family"] = self._family
@@ -535,7 +535,7 @@ class Client(Options):
         scope = self._scope._replace(
             deadline=deadline, whole_answers={}, toolkit=toolkit, streaming=streaming
         )
-        if self.wait_for_ctx:
+        if self.wait_for_ctx is not None:
             scope = scope._replace(wait_for=partial(self.wait_for_ctx, cancel or threading.Event()))
         if output is not None:
             from ..loop.output import Output

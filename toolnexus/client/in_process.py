@@ -35,6 +35,6 @@ def create_in_process_client(
     Raises:
         UsageError: An option is unknown or wrong, or there is no function.
     """
-    if not (options.get("generate") or options.get("generate_stream")):
+    if options.get("generate") is None and options.get("generate_stream") is None:
         raise UsageError("create_in_process_client needs generate= or generate_stream=")
     return Client(model=model, retries=retries, **options)

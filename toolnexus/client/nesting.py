@@ -100,7 +100,7 @@ def owned_scope(
         max_total_tokens=None,
         hooks=hooks,
         wait_for=wait_for,
-        metrics=(MetricReporter(on_metric),) if on_metric else (),
+        metrics=() if on_metric is None else (MetricReporter(on_metric),),
         observers=(outer or lender).observers,
         deadline=deadline,
         supervisor=supervisor,

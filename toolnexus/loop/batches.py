@@ -22,7 +22,7 @@ def admit_neighbours(places: list[Place], first: int) -> list[Place]:
             continue
         pass_gates(place)
         if is_blocked(place.call):
-            if place.scope.wait_for:  # it is asked before any later call starts (WAIT-8)
+            if place.scope.wait_for is not None:  # it is asked before a later call starts (WAIT-8)
                 break
             is_behind_request = True
         elif place.call["result"] is None:

@@ -52,7 +52,7 @@ def settle(run: Run, scope: Scope, announce: bool) -> Steps[bool]:
             yield from _attempt(batch[0])
         elif run["calls"][run["settled"]]["state"] == "done":
             continue  # a gate gave the first call its result
-        elif scope.wait_for:
+        elif scope.wait_for is not None:
             from .inline import answer_inline
 
             yield from answer_inline(run, scope, scope.wait_for)

@@ -26,7 +26,7 @@ def final_body(exchange: BaseExchange[Any], model: str) -> JSONObject:
     if cache := exchange.model.cache:
         messages = body[exchange.dialect.messages_key]
         messages[-1:] = map(cache.newest, messages[-1:])
-    returned = transform(body) if transform else None
+    returned = None if transform is None else transform(body)
     refuse_awaitable(returned, "body_transform")
     if returned is not None and not isinstance(returned, Mapping):
         kind = type(returned).__name__

@@ -48,7 +48,7 @@ class Endpoint:
         self.key_variable = options.api_key_env or _VENDOR_KEYS.get(base.origin)
         self._extra = dict(options.headers or {})
         # What is fixed is checked now, so that a mistake fails where it was made.
-        key = options.api_key or ""
+        key = "" if options.api_key is None else options.api_key
         self._key = key if callable(key) else _checked("api_key", "Authorization", key)
         for name, value in self._extra.items():
             _checked("headers", name, "" if callable(value) else value)

@@ -31,7 +31,8 @@ class HttpModel(BaseModel):
     def __init__(self, dialect: WireDialect, options: ModelOptions, repairs: RepairMemory) -> None:
         super().__init__(dialect, options, repairs)
         self.endpoint = Endpoint(dialect, options)
-        self.transport = options.http_transport or _default_transport()
+        given = options.http_transport
+        self.transport = _default_transport() if given is None else given
 
     def exchange(
         self, deadline: Deadline, streaming: bool, params: JSONObject | None, verbatim: bool
@@ -54,7 +55,7 @@ class HttpExchange(BaseExchange[list[bytes]]):
     _headers: dict[str, str]  # As last sent, so that errors can redact them.
 
     def prepare(self, model: str) -> list[bytes]:
-        if not (self.options.body_transform or self.repairer):
+        if self.options.body_transform is None and not self.repairer:
             return self.body.pieces(model)
         from .editing import final_body
 

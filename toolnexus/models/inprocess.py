@@ -42,7 +42,7 @@ class InProcessModel(BaseModel):
         self, deadline: Deadline, streaming: bool, params: JSONObject | None, verbatim: bool
     ) -> _InProcessExchange:
         """Begin one run's model calls, as `Model.exchange` describes."""
-        if streaming and not self.options.generate_stream:
+        if streaming and self.options.generate_stream is None:
             raise UsageError("streaming needs generate_stream=; with only generate=, use run()")
         return _InProcessExchange(self, deadline, streaming, params, verbatim)
 
@@ -70,7 +70,7 @@ class _InProcessExchange(BaseExchange[JSONObject]):
 
     def _generate(self, request: JSONObject) -> Generator[Event, None, object]:
         generate, generate_stream = self.options.generate, self.options.generate_stream
-        if generate and not self.streaming:
+        if generate is not None and not self.streaming:
             return generate(request)
         assert generate_stream is not None
         if not self.streaming:

@@ -85,10 +85,11 @@ def list_models(
     found: dict[str, ModelInfo] = {}
     after = ""
     with StdlibTransport() as own:
+        transport = own if http_transport is None else http_transport
         for _ in range(_MAX_PAGES):
             query = "&".join(filter(None, (parts.query, after)))
             url = parts._replace(path=path, query=query).geturl()
-            page = _get(http_transport or own, url, endpoint, options, deadline)
+            page = _get(transport, url, endpoint, options, deadline)
             found.update({info.id: info for info in map(_info, objects(page, "data")) if info.id})
             if not (page.get("has_more") and page.get("last_id")):
                 return [found[id] for id in sorted(found)]

@@ -58,7 +58,7 @@ def open_model(options: ModelOptions, repairs: RepairMemory) -> Model:
         options.style,
         DialectOptions(options.max_json_depth, options.max_part_bytes, options.on_unsupported_part),
     )
-    if options.generate or options.generate_stream:
+    if options.generate is not None or options.generate_stream is not None:
         from .inprocess import InProcessModel
 
         return InProcessModel(dialect, options, repairs)

@@ -105,7 +105,7 @@ def http_tool(
     check_number(allowed, "timeout", 0.001, whole=False)
     check_number(max_reply_bytes, "max_reply_bytes", 1)
     check_names([result_mode], ("text", "json", "status+text"), "result_mode")
-    transport = http_transport or _SHARED_TRANSPORT
+    transport = _SHARED_TRANSPORT if http_transport is None else http_transport
     no_arguments = {"type": "object", "properties": {}, "additionalProperties": False}
     schema: JSONSchema = no_arguments if input_schema is None else input_schema
 

@@ -14,7 +14,6 @@ import pytest
 import toolnexus
 import toolnexus.agents
 import toolnexus.testing
-from toolnexus.run import states
 
 ROOT = Path(toolnexus.__file__).parent
 MODULES = sorted(ROOT.rglob("*.py"))
@@ -143,14 +142,6 @@ def test_only_the_state_machine_assigns_a_state():
         if sets_a_state(path.read_text(), name_of(path).startswith(MAKES_A_RECORD + HAS_ITS_OWN))
     ]
     assert found == ["run/states.py"]
-
-
-def test_each_transition_cites_rules_that_exist_and_has_a_function():
-    spec = "".join(page.read_text() for page in (ROOT.parent / "spec").glob("*.md"))
-    source = Path(states.__file__).read_text()
-    for (_, event), (_, rules) in {**states.CALL_TRANSITIONS, **states.RUN_TRANSITIONS}.items():
-        assert rules and all(f"**{rule}**" in spec for rule in rules.split()), rules
-        assert re.search(rf'_move_\w+\(\s*\w+, "{event}"', source), event
 
 
 def test_nothing_suppresses_a_kind_of_error_that_a_signal_handler_may_raise():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from ..base.checks import check_blocking
@@ -121,7 +120,9 @@ class Client(Options):
         own = vars(self)
         for name in ("hooks", "headers", "request_params"):
             if isinstance(own.get(name), dict):  # or changing it in place would be ignored too
-                own[name] = self._given[name] = MappingProxyType(dict(own[name]))
+                from .frozen import FrozenDict
+
+                own[name] = self._given[name] = FrozenDict(own[name])
         own["observers"] = self._given["observers"] = tuple(self.observers)
         if "_family" not in own:
             own["_family"] = _Family(self.clock)

@@ -8,9 +8,13 @@ from typing import Any, TypeVar
 
 C = TypeVar("C", bound=type)
 
+_GUARDS = {"hooks", "guardrails", "completion", "budget", "wait_for"}
+
 
 def fixed_options(*, kept: tuple[str, ...], free: tuple[str, ...] = ()) -> Callable[[C], C]:
-    """Make it an error to assign a class's parameters. A subclass may use the names as it likes.
+    """Make it an error to assign a class's parameters.
+
+    A subclass may keep attributes of its own under those names, unless they name a guard.
 
     Args:
         kept: Those that `__init__` keeps as attributes, and so may assign once.
@@ -22,7 +26,8 @@ def fixed_options(*, kept: tuple[str, ...], free: tuple[str, ...] = ()) -> Calla
         fixed = {p.name for p in parameters if p.kind is not p.VAR_KEYWORD} - set(free)
 
         def assign(self: Any, name: str, value: object) -> None:
-            if type(self) is cls and name in fixed and (name not in kept or name in vars(self)):
+            is_fixed = name in fixed and (type(self) is cls or name in _GUARDS)
+            if is_fixed and (name not in kept or name in vars(self)):
                 fix = f"{cls.__name__}(..., {name}=...)"
                 raise AttributeError(f"{name} cannot be changed; use {fix}")
             super(cls, self).__setattr__(name, value)

@@ -1,7 +1,10 @@
 """A client cannot be changed, and its options are real parameters."""
 
+import copy
 import dataclasses
 import inspect
+import json
+import pickle
 import typing
 from decimal import Decimal
 from types import SimpleNamespace
@@ -49,10 +52,30 @@ def test_deleting_an_option_is_refused():
     assert client.hooks == {"before_tool": deny}
 
 
-def test_changing_the_hooks_in_place_is_refused():
+@pytest.mark.parametrize(
+    ("method", "arguments"),
+    [
+        *((name, ("before_tool", deny)) for name in ("__setitem__", "setdefault")),
+        *((name, ({"before_tool": deny},)) for name in ("update", "__ior__")),
+        *((name, ("after_llm",)) for name in ("__delitem__", "pop")),
+        *((name, ()) for name in ("clear", "popitem")),
+    ],
+)
+def test_changing_the_hooks_in_place_is_refused(method, arguments):
     client = ScriptedModel([]).client(hooks={"after_llm": print})
-    with pytest.raises(TypeError):
-        client.hooks["before_tool"] = deny
+    with pytest.raises(TypeError, match="with_options"):
+        getattr(client.hooks, method)(*arguments)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_client_with_dict_options_can_be_copied(clone):
+    model = ScriptedModel(["hi"])
+    with model.serve() as url:
+        options = {"headers": {"X-Team": "a"}, "request_params": {"temperature": 0}}
+        twin = clone(create_client(base_url=url, model="m", hooks={"before_tool": deny}, **options))
+        assert twin.run("x").text == "hi"
+    assert model.requests[0]["temperature"] == 0
+    assert json.dumps(twin.headers) == '{"X-Team": "a"}'
 
 
 def test_adding_an_observer_in_place_is_refused():
@@ -81,6 +104,12 @@ def test_a_team_may_be_assigned_and_a_subclass_may_keep_an_option():
     boss = Agent("boss", does="x")
     boss.team = [Mine("m")]
     assert boss.registry()["mine"].model == boss.team[0].model == "m"
+
+
+@pytest.mark.parametrize("name", ["hooks", "guardrails", "completion", "budget", "wait_for"])
+def test_assigning_a_guard_is_refused_in_a_subclass_too(name):
+    with pytest.raises(AttributeError, match=rf"Agent\(\.\.\., {name}="):
+        setattr(type("Mine", (Agent,), {})("a", does="x"), name, None)
 
 
 def test_a_test_may_patch_a_method():
@@ -196,12 +225,12 @@ def holder(*names):
 HELPERS = """
     report _pre_llm prepare prepare_tool preview_tool filter_tool after_all before_request on_metric
     on_error log_tool_error format_tool_error is_tool_error post_message call_tool model
-    recall after_callback before_toolkit
+    recall after_callback post_to_model post_api_call after_all_tools_ran
 """
 
 
 @pytest.mark.parametrize("hook", ["before_tool", "after_tool"])
-@pytest.mark.parametrize("helper", [*HELPERS.split(), "{}_log", "{}Log"])
+@pytest.mark.parametrize("helper", [*HELPERS.split(), "{}_log", "{}Log", "{}kit", "log_{}"])
 def test_a_hook_object_may_have_helpers(hook, helper):
     hooks = holder(hook, helper.format(hook))
     assert ScriptedModel(["hi"]).client(hooks=hooks).run("x").text == "hi"
@@ -210,6 +239,7 @@ def test_a_hook_object_may_have_helpers(hook, helper):
 MISNAMED = """
     pre_tool pretool on_before_tool before_calls beforeTool BEFORE_TOOL beforetool before_call
     before_tools befor_tool efore_tool beforre_tool bafore_tool beofre_tool before_tolo before_too
+    befor_tools
 """
 
 
@@ -225,6 +255,11 @@ def test_a_misnamed_hook_is_refused_even_beside_one_that_a_base_class_gives(name
     [
         ("before_tool_execution", "before_tool"),
         ("preToolUse", "before_tool"),
+        ("before_toolcall", "before_tool"),
+        ("befor_tool_call", "before_tool"),
+        ("before_each_tool", "before_tool"),
+        ("do_before_tool", "before_tool"),
+        ("beforeLLMCall", "before_llm"),
         ("before_model", "before_llm"),
         ("aftermodel", "after_llm"),
         ("postLLM", "after_llm"),
@@ -239,8 +274,10 @@ def test_a_method_in_place_of_a_hook_is_refused(name, meant):
 @pytest.mark.parametrize("placeholder", [None, lambda self, event: None])
 def test_a_base_class_s_hook_does_not_hide_a_misnamed_one(placeholder):
     base = type("Base", (), {"before_tool": placeholder})
-    with pytest.raises(UsageError, match="did you mean 'before_tool'"):
-        ScriptedModel([]).client(hooks=type("Mine", (base,), {"before_tool_call": deny})())
+    mine = type("Mine", (base,), {"before_tool_call": deny})
+    for hooks in (mine(), mine):
+        with pytest.raises(UsageError, match="did you mean 'before_tool'"):
+            ScriptedModel([]).client(hooks=hooks)
 
 
 def test_a_hook_that_is_none_has_no_helpers():
@@ -261,6 +298,44 @@ def test_types_properties_and_overridden_helpers_are_not_misnamed_hooks(tools):
         post_call_count = property(lambda self: 1 / 0)
 
     result = ScriptedModel([call("work"), "bye"]).client(hooks=Mine()).run("hi", tools)
+    assert outputs(result) == ["denied"]
+
+
+def test_a_property_does_not_hide_a_misnamed_or_a_broken_hook():
+    class Misnamed:
+        after_llm = print
+        befor_tool = property(lambda self: deny)
+
+    class Broken:
+        after_llm = print
+        before_tool = property(lambda self: self.polcy.check)
+
+    with pytest.raises(UsageError, match="did you mean 'before_tool'"):
+        ScriptedModel([]).client(hooks=Misnamed())
+    with pytest.raises(AttributeError, match="polcy"):
+        ScriptedModel([]).client(hooks=Broken())
+
+
+@dataclasses.dataclass
+class Delegating:
+    before_tool_callback: object
+
+    def before_tool(self, event):
+        return self.before_tool_callback(event)
+
+
+class Wrapper:
+    after_llm = print
+
+    def __getattr__(self, name):
+        return getattr(Delegating(deny), name)
+
+
+@pytest.mark.parametrize(
+    "make", [Wrapper, lambda: Delegating(deny), lambda: mock.Mock(before_tool=deny)]
+)
+def test_a_wrapper_a_delegate_and_a_mock_can_guard(make, tools):
+    result = ScriptedModel([call("work"), "bye"]).client(hooks=make()).run("hi", tools)
     assert outputs(result) == ["denied"]
 
 

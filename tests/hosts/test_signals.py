@@ -34,4 +34,4 @@ def test_a_signal_reaches_the_caller_and_leaves_nothing_locked(program, store):
 
 
 def test_no_place_in_the_code_swallows_a_signal_or_is_left_locked_by_one(program, store):
-    assert int(program("places", store, timeout=900)) > 500
+    assert int(program("places", store, timeout=900)) > 1000

@@ -6,8 +6,9 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from ...base.checks import check_names, check_number
+from ...base.checks import check_kind, check_names, check_number
 from ...base.clock import Deadline
 from ...base.errors import UsageError
 from ...base.types import ToolContext
@@ -40,12 +41,11 @@ class Settings:
     max_output_chars: int = MAX_OUTPUT_CHARS
 
     @classmethod
-    def parse(cls, cfg: object) -> Settings:
+    def parse(cls, cfg: Any) -> Settings:
         """Read the `builtins` option. Raises `UsageError` for anything unknown or wrong."""
         if cfg is None or isinstance(cfg, bool):
             return cls(enabled=bool(cfg))
-        if not isinstance(cfg, Mapping):
-            raise UsageError(f"builtins must be True, False or a dict, not {type(cfg).__name__}")
+        check_kind(cfg, Mapping, "builtins must be True, False or a dict")
         # A config file that other ports read too spells the keys in camelCase.
         given = {_snake_case(key): value for key, value in cfg.items() if value is not None}
         check_names(given, cls.__dataclass_fields__, "builtins option")

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Union
 
+from ...base.checks import check_kind
 from ...base.errors import UsageError, is_interruption
 from ...base.logs import logger
 from ...base.types import JSONObject
@@ -44,8 +45,7 @@ def read_config(config: Config) -> JSONObject:
     """
     if isinstance(config, Mapping):
         return config if isinstance(config, dict) else dict(config)
-    if not isinstance(config, (str, os.PathLike)):
-        raise UsageError(f"an MCP config is a path or a dict, not {type(config).__name__}")
+    check_kind(config, (str, os.PathLike), "an MCP config is a path or a dict")
     path = Path(config).expanduser().absolute()
     try:
         data = path.read_bytes()

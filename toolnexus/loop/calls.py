@@ -1,13 +1,17 @@
 """The calls of one turn: which may run now, running them, and waiting or halting.
 
-Calls go in the model's order, and one that waits holds up all those after it. The one exception is
-neighbouring calls that are safe to overlap, which run side by side (CALL-6, in `batches.py`).
+Calls go in the model's order, and one that waits holds up all those after it, though a halt asks
+for their approvals too. The one exception is neighbouring calls that are safe to overlap, which run
+side by side (CALL-6, in `batches.py`).
 
 A call with side effects must never run twice. So it is stored as `started` before its tool runs,
 and as `done` after, and a crash at worst leaves its outcome unknown. The start of a `read_only`
 call is stored only if it uses up an answer's data, since running it again does no harm. A run is
 also stored whenever it is about to wait for the host, and once the host has answered. Whatever had
 not been stored is repeated after a crash: the gates, and even the model call.
+
+Those writes begin when the run enters its store: at once if the caller gave it an id, at its first
+call with side effects if the host passed `runs=`, and otherwise at its first halt.
 """
 
 from __future__ import annotations

@@ -214,7 +214,8 @@ def recover(run: Run) -> None:
     """Deal with what a dead or failed worker left, in nested runs too.
 
     A started call may or may not have done its work. One that only reads simply runs again. Any
-    other never does: its result tells the model that the outcome is unknown.
+    other never does: its result tells the model that the outcome is unknown. A call that is still
+    to run, but has lost its answer's data, waits for that answer again.
     """
     for call in walk(run):
         if call["state"] == "started" and call["read_only"]:

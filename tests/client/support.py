@@ -57,3 +57,14 @@ def outputs(result):
 
 def tool_messages(messages):
     return [message["content"] for message in messages if message["role"] == "tool"]
+
+
+class Recorder(list):
+    """A function that keeps its calls, and so is false until the first."""
+
+    def __init__(self, reply=lambda *given: None):
+        self.reply = reply
+
+    def __call__(self, *given):
+        self.append(given)
+        return self.reply(*given)

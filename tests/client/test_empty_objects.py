@@ -15,16 +15,7 @@ from toolnexus import (
 from toolnexus.agents import Agent
 from toolnexus.testing import ScriptedModel, call
 
-from .support import outputs
-
-
-class Recorder(list):
-    def __init__(self, reply=lambda *given: None):
-        self.reply = reply
-
-    def __call__(self, *given):
-        self.append(given)
-        return self.reply(*given)
+from .support import Recorder, outputs
 
 
 def login(ctx):
@@ -71,6 +62,14 @@ def test_an_agent_calls_it(name):
 def test_it_may_be_the_model(name):
     model = Recorder(lambda request, emit=None: {"content": "bye"})
     assert create_in_process_client(model="m", **{name: model}).run("hi").text == "bye"
+
+
+def test_a_scripted_model_emits_to_it():
+    emit = Recorder()
+    ScriptedModel(["bye"]).generate_stream(
+        {"body": {"messages": [{"role": "user", "content": "hi"}]}}, emit
+    )
+    assert emit
 
 
 def test_it_may_be_the_transport():

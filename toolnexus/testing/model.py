@@ -158,7 +158,7 @@ class ScriptedModel:
             ProviderError: As from `answer`.
         """
         reply = self.answer(request["body"], "openai")
-        if emit:
+        if emit is not None:
             for piece in reply.pieces():
                 emit({"type": "text", "delta": piece})
         usage = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": COMPLETION_TOKENS}

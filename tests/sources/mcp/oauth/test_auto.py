@@ -16,6 +16,7 @@ from toolnexus import RunCancelled, UsageError, forget_mcp_login, load_mcp
 from toolnexus.sources.mcp import http
 from toolnexus.sources.mcp.oauth import grants
 
+from ....client.support import Recorder
 from ..helpers import WITH_PACKAGE, call, scripted
 from .hosted import Hosted, query_of
 
@@ -40,6 +41,10 @@ def test_a_login_is_kept_for_the_next_program_until_it_is_forgotten(hosted, tmp_
     assert "a login was asked for" in notes(hosted.auto())
     with pytest.raises(UsageError, match="a login for each user, so name one"):
         forget_mcp_login(hosted.paused(), "s")
+
+
+def test_an_opener_is_used_even_if_it_is_false(hosted):
+    assert notes(hosted.auto(), Recorder(hosted.browser)) == "notes for ada"
 
 
 def test_two_entries_for_one_server_have_a_login_each(hosted):

@@ -181,7 +181,7 @@ class OAuthClient:
                 except RunTimeout:
                     deadline.check()
                     raise LoginFailed(f"{resource.issuer} did not answer in time") from None
-                (self._open_url or open_browser)(url)
+                (open_browser if self._open_url is None else self._open_url)(url)
                 callback = listener.wait(deadline)
             self._grants.redeem(owner, login["terms"], read_callback(login, callback))
 
